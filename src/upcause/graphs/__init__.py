@@ -1,0 +1,1 @@
+"""Graphs as matrices and bitsets, and distances between them."""

@@ -1,0 +1,26 @@
+"""Features of a stack of DAGs, given as boolean matrices with `[..., cause, effect]`."""
+
+import numpy as np
+
+from upcause.arrays import Bools
+
+
+def ancestors(graphs: Bools) -> Bools:
+    """Whether a directed path leads from the row to the column."""
+    reach = np.array(graphs, dtype=bool)
+    while True:
+        longer = reach | _chained(reach, reach)
+        if np.array_equal(longer, reach):
+            return reach
+        reach = longer
+
+
+def markov_blankets(graphs: Bools) -> Bools:
+    """Whether the row is a parent, a child or a co-parent of the column."""
+    reverse = np.swapaxes(graphs, -1, -2)
+    return (graphs | reverse | _chained(graphs, reverse)) & ~np.eye(graphs.shape[-1], dtype=bool)
+
+
+def _chained(first: Bools, second: Bools) -> Bools:
+    # Floats, because NumPy's boolean product does not use BLAS.
+    return (first.astype(np.float32) @ second.astype(np.float32)) > 0

@@ -1,0 +1,1 @@
+"""The result of a run, and the ways to show it."""

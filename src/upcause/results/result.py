@@ -1,0 +1,123 @@
+"""The answer to `discover`: probabilities, graphs and their diagnostics."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from upcause.arrays import Bools, Floats
+from upcause.errors import InputError
+from upcause.graphs.features import ancestors, markov_blankets
+from upcause.results.diagnostics import Diagnostics
+from upcause.samplers.posterior import Posterior
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+LISTED_ADJACENCY = 0.05
+LIKELY_ADJACENCY = 0.5
+FIRM_SHARE = 0.9
+FEATURE_DRAWS = 20_000
+CELLS_PER_BATCH = 20_000_000
+
+
+@dataclass(frozen=True)
+class Run:
+    """What was asked for, with `auto` resolved for the method."""
+
+    source: str
+    rows: int
+    model: str
+    method: str
+    prior: str | float
+    seed: int
+
+
+class Result:
+    """A posterior over causal graphs. In every table, the row is the cause and the column the effect."""
+
+    def __init__(
+        self, names: tuple[Hashable, ...], posterior: Posterior, diagnostics: Diagnostics, run: Run
+    ) -> None:
+        self.names = names
+        self.diagnostics = diagnostics
+        self.run = run
+        self._posterior = posterior
+
+    @property
+    def edge_probabilities(self) -> pd.DataFrame:
+        """The probability that the row is a direct cause of the column."""
+        return self._labelled(self._posterior.edge_probabilities)
+
+    @property
+    def ancestor_probabilities(self) -> pd.DataFrame:
+        """The probability that a directed path leads from the row to the column."""
+        return self._labelled(self._feature_probabilities[0])
+
+    @property
+    def markov_blanket_probabilities(self) -> pd.DataFrame:
+        """The probability that the row is a parent, child or co-parent of the column."""
+        return self._labelled(self._feature_probabilities[1])
+
+    @property
+    def graph(self) -> "nx.DiGraph":
+        """The most probable DAG. Where a link is undecided, its arrow here is one of the possible ones."""
+        import networkx as nx
+
+        graph = nx.DiGraph()
+        graph.add_nodes_from(self.names)
+        for cause, effect in np.argwhere(self._posterior.best_graph):
+            probability = float(self._posterior.edge_probabilities[cause, effect])
+            graph.add_edge(self.names[cause], self.names[effect], probability=probability)
+        return graph
+
+    def edges(self) -> pd.DataFrame:
+        """One row per plausible link, in its likelier direction, the surest links first."""
+        forward = self._posterior.edge_probabilities
+        adjacency = np.minimum(forward + forward.T, 1.0)
+        first, second = np.nonzero(np.triu(adjacency >= LISTED_ADJACENCY))
+        keeps_order = forward[first, second] >= forward[second, first]
+        causes, effects = np.where(keeps_order, first, second), np.where(keeps_order, second, first)
+        probability, linked = forward[causes, effects], adjacency[causes, effects]
+        links = pd.DataFrame(
+            {
+                "cause": [self.names[index] for index in causes],
+                "effect": [self.names[index] for index in effects],
+                "probability": probability,
+                "adjacency": linked,
+                "status": np.select(
+                    [linked < LIKELY_ADJACENCY, probability >= FIRM_SHARE * linked],
+                    ["weak", "directed"],
+                    "undecided",
+                ),
+            }
+        )
+        return links.iloc[np.lexsort((-probability.round(3), -linked.round(3)))].reset_index(drop=True)
+
+    def sample_graphs(self, count: int = 1000, *, seed: int | None = None) -> Bools:
+        """Draw DAGs from the posterior: `[k, i, j]` says that graph `k` has the edge i -> j.
+
+        The run's seed is used unless `seed` is given, so repeated calls give the same graphs.
+        """
+        if not isinstance(count, int | np.integer) or count < 0:
+            raise InputError(f"The number of graphs must be a whole number, 0 or more, not {count!r}.")
+        return self._posterior.draw(count, np.random.default_rng(self.run.seed if seed is None else seed))
+
+    @cached_property
+    def _feature_probabilities(self) -> tuple[Floats, Floats]:
+        edges = self._posterior.edge_probabilities
+        rng = np.random.default_rng(self.run.seed)
+        batches = -(-FEATURE_DRAWS * edges.size // CELLS_PER_BATCH)
+        paths, blankets = np.zeros_like(edges), np.zeros_like(edges)
+        for _ in range(batches):
+            graphs = self._posterior.draw(-(-FEATURE_DRAWS // batches), rng)
+            paths += ancestors(graphs).mean(axis=0) / batches
+            blankets += markov_blankets(graphs).mean(axis=0) / batches
+        # An edge is a path and a blanket link, so sampling error must not put these below it.
+        return np.clip(paths, edges, 1.0), np.clip(blankets, edges + edges.T, 1.0)
+
+    def _labelled(self, matrix: Floats) -> pd.DataFrame:
+        return pd.DataFrame(matrix, index=list(self.names), columns=list(self.names), copy=True)

@@ -1,0 +1,1 @@
+"""Compilation, threads, progress and the time budget."""

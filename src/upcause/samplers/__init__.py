@@ -1,0 +1,1 @@
+"""Ways to get from local scores to a posterior over graphs."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from upcause.data.knowledge import Knowledge
+    from upcause.data.reading import read_table
     from upcause.data.simulation import simulate
     from upcause.discovery import discover
     from upcause.errors import InputError
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from upcause.results.result import Result
     from upcause.samplers.settings import MCMC, Exact
 
-__all__ = ["MCMC", "Exact", "InputError", "Knowledge", "Result", "discover", "metrics", "simulate"]
+__all__ = ["MCMC", "Exact", "InputError", "Knowledge", "Result", "discover", "metrics", "read_table", "simulate"]
 
 # Names load on first use, so that `upcause --help` does not wait for NumPy and Numba.
 _HOMES = {
@@ -22,6 +23,7 @@ _HOMES = {
     "Knowledge": "data.knowledge",
     "Result": "results.result",
     "discover": "discovery",
+    "read_table": "data.reading",
     "simulate": "data.simulation",
 }
 

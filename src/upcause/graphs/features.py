@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from upcause.arrays import Bools
+from upcause.arrays import Bools, Ints
 
 
 def ancestors(graphs: Bools) -> Bools:
     """Whether a directed path leads from the row to the column."""
     reach = np.array(graphs, dtype=bool)
     while True:
-        longer = reach | _chained(reach, reach)
+        longer = reach | chained(reach, reach)
         if np.array_equal(longer, reach):
             return reach
         reach = longer
@@ -18,9 +18,15 @@ def ancestors(graphs: Bools) -> Bools:
 def markov_blankets(graphs: Bools) -> Bools:
     """Whether the row is a parent, a child or a co-parent of the column."""
     reverse = np.swapaxes(graphs, -1, -2)
-    return (graphs | reverse | _chained(graphs, reverse)) & ~np.eye(graphs.shape[-1], dtype=bool)
+    return (graphs | reverse | chained(graphs, reverse)) & ~np.eye(graphs.shape[-1], dtype=bool)
 
 
-def _chained(first: Bools, second: Bools) -> Bools:
+def chained(first: Bools, second: Bools) -> Bools:
+    """Whether a step in `first` and then one in `second` lead from the row to the column."""
     # Floats, because NumPy's boolean product does not use BLAS.
     return (first.astype(np.float32) @ second.astype(np.float32)) > 0
+
+
+def causal_order(graph: Bools) -> Ints:
+    """The variables of one DAG, with every cause before its effects."""
+    return np.argsort(ancestors(graph).sum(axis=0), kind="stable")

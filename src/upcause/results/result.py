@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,12 +12,16 @@ import pandas as pd
 
 from upcause.arrays import Bools, Floats
 from upcause.errors import InputError
-from upcause.graphs.features import ancestors, markov_blankets
+from upcause.graphs.features import ancestors, causal_order, markov_blankets
 from upcause.results.diagnostics import Diagnostics
+from upcause.results.files import write_text
 from upcause.samplers.posterior import Posterior
 
 if TYPE_CHECKING:
     import networkx as nx
+    from matplotlib.axes import Axes
+
+    from upcause.results.drawing import Drawing
 
 LISTED_ADJACENCY = 0.05
 LIKELY_ADJACENCY = 0.5
@@ -74,6 +80,13 @@ class Result:
             graph.add_edge(self.names[cause], self.names[effect], probability=probability)
         return graph
 
+    @property
+    def summary(self) -> str:
+        """How many links there are of each status, in a sentence."""
+        counts = self.edges()["status"].value_counts()
+        directed, undecided, weak = (counts.get(status, 0) for status in ("directed", "undecided", "weak"))
+        return f"Links among {len(self.names)} variables: {directed} directed, {undecided} undecided and {weak} weak."
+
     def edges(self) -> pd.DataFrame:
         """One row per plausible link, in its likelier direction, the surest links first."""
         forward = self._posterior.edge_probabilities
@@ -105,6 +118,35 @@ class Result:
         if not isinstance(count, int | np.integer) or count < 0:
             raise InputError(f"The number of graphs must be a whole number, 0 or more, not {count!r}.")
         return self._posterior.draw(count, np.random.default_rng(self.run.seed if seed is None else seed))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the links that are not weak, on `ax` or on a new matplotlib figure."""
+        from upcause.results.plot import plot_graph
+
+        return plot_graph(self._drawing, ax)
+
+    def report(self, path: str | PathLike[str]) -> Path:
+        """Write one self-contained HTML file with the graph, the links and the diagnostics."""
+        from upcause.results.report import render_report
+
+        links = self.edges().to_dict("records")
+        return write_text(
+            path,
+            render_report(
+                run=self.run, summary=self.summary, picture=self._drawing, links=links, diagnostics=self.diagnostics
+            ),
+        )
+
+    def __repr__(self) -> str:
+        links = self.edges()
+        table = links.to_string(index=False, float_format="{:.2f}".format, max_rows=60) + "\n" if len(links) else ""
+        return f"{self.summary}\n{table}{self.diagnostics}"
+
+    @cached_property
+    def _drawing(self) -> "Drawing":
+        from upcause.results.drawing import lay_out
+
+        return lay_out(self.names, self.edges(), causal_order(self._posterior.best_graph).tolist())
 
     @cached_property
     def _feature_probabilities(self) -> tuple[Floats, Floats]:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-Listener = Callable[[str, float | None], None]
-"""Receives the current stage in words, and the share of it that is done where that is known."""
+Listener = Callable[[str, str], None]
+"""Receives the current stage and how far it has come, both in words."""
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
@@ -21,10 +21,11 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
-def report(stage: str, done: float | None = None) -> None:
-    """Tell the listener, if there is one, how far the run has come."""
+def report(stage: str, detail: str = "") -> bool:
+    """Tell the listener how far the run has come. Returns whether there is one."""
     if listener := _listener.get():
-        listener(stage, done)
+        listener(stage, detail)
+    return listener is not None
 
 
 class Deadline:

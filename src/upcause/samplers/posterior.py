@@ -1,11 +1,17 @@
 """What every sampler hands back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from upcause.arrays import Bools, Floats
+from upcause.arrays import Bools, Floats, Ints
+
+Draw = Callable[[int, np.random.Generator], Bools]
+"""Draws that many graphs, as an array of shape (count, d, d)."""
 
 
 @dataclass(frozen=True)
@@ -14,6 +20,7 @@ class Convergence:
 
     converged: bool
     reasons: tuple[str, ...]
+    pruned: bool = False
     r_hat: float | None = None
     effective_sample_size: float | None = None
 
@@ -22,8 +29,25 @@ class Convergence:
 class Posterior:
     """A distribution over DAGs. In every matrix, the row is the cause and the column the effect."""
 
+    method: str
     edge_probabilities: Floats
     best_graph: Bools
-    draw: Callable[[int, np.random.Generator], Bools]
-    """Draws that many graphs, as an array of shape (count, d, d)."""
+    draw: Draw
     convergence: Convergence
+
+    def rearranged(self, order: Ints) -> "Posterior":
+        """The same posterior, with variable `order[k]` in place `k`."""
+        return replace(
+            self,
+            edge_probabilities=_take(self.edge_probabilities, order),
+            best_graph=_take(self.best_graph, order),
+            draw=partial(_draw_rearranged, self.draw, order),
+        )
+
+
+def _draw_rearranged(draw: Draw, order: Ints, count: int, rng: np.random.Generator) -> Bools:
+    return _take(draw(count, rng), order)
+
+
+def _take(matrices: NDArray[Any], order: Ints) -> NDArray[Any]:
+    return matrices.take(order, axis=-2).take(order, axis=-1)

@@ -1,0 +1,42 @@
+"""The `upcause` command. Heavy imports wait inside the commands, so that `--help` is quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from upcause.cli.commands import discover, simulate
+from upcause.errors import InputError
+
+BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+
+app = App(
+    name="upcause",
+    help="Learn what causes what in a table, and how sure that is.",
+    help_format="plaintext",
+    version=lambda: version("upcause"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+app.command(discover)
+app.command(simulate)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        app(arguments, exit_on_error=False)
+        sys.stdout.flush()
+    except CycloptsError:  # Already printed.
+        return BAD_INPUT
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:  # As under `| head`. Python would flush again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CLOSED_PIPE
+    return 0

@@ -1,0 +1,90 @@
+"""Results go to standard output; progress and notices go to standard error."""
+
+import json
+import math
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.text import Text
+
+from upcause.runtime.progress import listening
+
+if TYPE_CHECKING:
+    from upcause.data.table import Table
+    from upcause.results.result import Result
+
+SECONDS_BETWEEN_LINES = 5.0
+
+
+def tell(message: str) -> None:
+    print(_printable(message), file=sys.stderr)
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """A live line on a terminal. In a log, a line for each new stage and then one every few seconds."""
+    console = Console(stderr=True)
+    started = time.monotonic()
+
+    def describe(stage: str, detail: str) -> str:
+        return f"{stage}{': ' if detail else ''}{detail} ({time.monotonic() - started:.0f} s)"
+
+    if console.is_terminal:
+        with console.status("Starting") as status, listening(lambda *news: status.update(Text(describe(*news)))):
+            yield
+        return
+    told: dict[str, float] = {}
+
+    def log(stage: str, detail: str) -> None:
+        if time.monotonic() - told.get(stage, -math.inf) > SECONDS_BETWEEN_LINES:
+            told[stage] = time.monotonic()
+            tell(describe(stage, detail))
+
+    with listening(log):
+        yield
+
+
+def tell_what_was_read(table: "Table") -> None:
+    kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(table.kinds).most_common())
+    tell(f"Read {table.source}{table.form}: {len(table.values):,} rows, {len(table.names)} variables ({kinds}).")
+    for notice in table.notices:
+        tell(notice)
+
+
+def print_links(result: "Result") -> None:
+    rows = [("Cause", "", "Effect", "Probability", "Either way", "Status")]
+    for link in result.edges().to_dict("records"):
+        arrow = "->" if link["status"] == "directed" else "-?"
+        names = _printable(str(link["cause"])), _printable(str(link["effect"]))
+        rows.append((names[0], arrow, names[1], f"{link['probability']:11.2f}", f"{link['adjacency']:10.2f}", link["status"]))
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]
+    closing = [result.summary, result.diagnostics.verdict, *result.diagnostics.reasons]
+    text = "\n".join([*lines, "", *closing] if len(rows) > 1 else closing)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def print_json(result: "Result") -> None:
+    diagnostics = {key: None if value == math.inf else value for key, value in asdict(result.diagnostics).items()}
+    content = {
+        "run": asdict(result.run),
+        "variables": list(result.names),
+        "edges": result.edges().to_dict("records"),
+        "edge_probabilities": result.edge_probabilities.to_numpy().tolist(),
+        "graph": list(result.graph.edges),
+        "diagnostics": diagnostics,
+    }
+    print(json.dumps(content, allow_nan=False))
+
+
+def _printable(text: str) -> str:
+    """Keep a column's name from steering the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -1,0 +1,75 @@
+"""What the text in a cell means: a number as people write it, a missing value, or neither."""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+from upcause.errors import InputError
+
+MISSING = frozenset(
+    ["", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "<na>", "nat", "?", ".", "-", "--", "–", "—"]
+    + ["#n/a", "#na", "#value!", "#div/0!", "#num!", "#null!", "\\n"]
+)
+_UNITS = "%$€£¥"
+_SPELLINGS = str.maketrans({"−": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " "})
+
+
+def _pattern(decimal: str, group: str) -> re.Pattern[str]:
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:[{group} '][0-9]{{3}})+"
+    return re.compile(f"[-+]?(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:e[-+]?[0-9]+)?|[-+]?inf(?:inity)?")
+
+
+_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def tidy(text: str) -> str:
+    """Remove what does not change a cell's meaning: padding, letter case, and other spellings of signs."""
+    return text.translate(_SPELLINGS).strip().lower()
+
+
+def is_number(text: str) -> bool:
+    return bool(_readings(text))
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """The decimal mark that more of the cells can only be read with, if any."""
+    votes = [readings[0] for text in texts if len(readings := _readings(text)) == 1]
+    return max(".,", key=votes.count) if votes else None
+
+
+def is_ambiguous(text: str) -> bool:
+    """Whether the cell is one number with a decimal point and another with a decimal comma, like 1,234."""
+    return len(_readings(text)) == 2 and ("," in text or "." in text)
+
+
+def to_numbers(texts: "pd.Series[str]", decimal: str | None) -> "pd.Series[float]":
+    """Read a column's cells, giving NaN where one is not a number. `decimal` is the mark to assume."""
+    distinct = [text for text in texts.unique() if isinstance(text, str)]
+    mark = decimal_mark(distinct) or decimal
+    if mark is None and (unclear := next((text for text in distinct if "," in text and is_ambiguous(text)), None)):
+        raise ambiguity(unclear, f"column {texts.name!r}")
+    mark = mark or "."
+    plain = str.maketrans({mark: ".", ".,".replace(mark, ""): None, " ": None, "'": None})
+    numbers = {text: float(_bare(text).translate(plain)) for text in distinct if mark in _readings(text)}
+    return texts.map(numbers).astype(float)
+
+
+def ambiguity(text: str, place: str) -> InputError:
+    return InputError(
+        f"The mark in {text.strip()!r} ({place}) could be a decimal mark or a thousands mark. "
+        "Name the decimal mark with --decimal, or with upcause.read_table(path, decimal=...)."
+    )
+
+
+def _bare(text: str) -> str:
+    bare = tidy(text)
+    if bare.startswith("(") and bare.endswith(")"):  # An accountant's minus.
+        bare = "-" + bare[1:-1]
+    sign, rest = ("-", bare[1:]) if bare.startswith("-") else ("", bare)
+    return sign + rest.strip(_UNITS + " ")
+
+
+def _readings(text: str) -> list[str]:
+    bare = _bare(text)
+    return [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(bare)]

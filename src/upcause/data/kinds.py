@@ -1,0 +1,99 @@
+"""Decide what kind of variable a column holds, and turn it into numbers."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from upcause.arrays import Floats
+from upcause.data.cells import MISSING, tidy, to_numbers
+from upcause.errors import InputError
+
+MOST_ORDINAL_LEVELS = 12
+_IDENTIFIER_NAME = re.compile(r"|unnamed: \d+|index|(.*[ _.])?id", re.IGNORECASE)
+
+
+class Kind(StrEnum):
+    CONTINUOUS = "continuous"
+    ORDINAL = "ordinal"
+    BINARY = "binary"
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """A column that cannot be a variable. The reason completes "it ..."."""
+
+    reason: str
+
+
+def kind_of(values: Floats) -> Kind:
+    levels = len(np.unique(values))
+    return Kind.BINARY if levels == 2 else Kind.ORDINAL if levels <= MOST_ORDINAL_LEVELS else Kind.CONTINUOUS
+
+
+def as_numbers(column: pd.Series, decimal: str | None) -> Floats | Unusable:
+    """The column's values, with NaN for missing cells."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+        column = column.cat.codes.where(column.notna()).rename(column.name)
+    elif types.is_timedelta64_dtype(column):
+        column = column.dt.total_seconds()
+    if types.is_datetime64_any_dtype(column):
+        return Unusable("holds dates")
+    if types.is_complex_dtype(column):
+        raise InputError(f"Column {column.name!r} holds complex numbers. Split it into two columns, or exclude it.")
+    if not types.is_numeric_dtype(column):
+        read = _from_text(column, decimal)
+        if isinstance(read, Unusable):
+            return read
+        column = read
+    values: Floats = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    if np.isinf(values).any():
+        raise InputError(
+            f"Column {column.name!r} holds an infinite value {_place(column, np.isinf(values).argmax())}. "
+            "Correct or empty that cell, or exclude the column."
+        )
+    return values
+
+
+def is_identifier(name: object, values: Floats, only_counter: bool) -> bool:
+    """Whether a column numbers the rows. `only_counter` says that it alone runs through whole numbers."""
+    if not only_counter and not _IDENTIFIER_NAME.fullmatch(str(name)):
+        return False
+    present = values[~np.isnan(values)]
+    return bool((present == np.round(present)).all() and len(np.unique(present)) == len(present))
+
+
+def is_counter(values: Floats) -> bool:
+    """Whether the column holds twenty or more consecutive whole numbers, each once, in any order."""
+    return bool(len(values) >= 20 and np.ptp(values) == len(values) - 1 and (np.diff(np.sort(values)) == 1).all())
+
+
+def _from_text(column: pd.Series, decimal: str | None) -> "pd.Series[float] | Unusable":
+    texts = column.astype(object).map(lambda cell: tidy(str(cell)), na_action="ignore").astype(object)
+    texts = texts.where(~texts.isin(MISSING))
+    # Cells that are numbers already, as in a spreadsheet, do not depend on the decimal mark.
+    typed = column.astype(object).map(lambda cell: types.is_number(cell) and not types.is_bool(cell)).astype(bool)
+    numbers = to_numbers(texts.where(~typed), decimal)
+    numbers[typed.to_numpy()] = column[typed.to_numpy()].astype(float).to_numpy()
+    words = (texts.notna() & numbers.isna()).to_numpy()
+    if not words.any():
+        return numbers
+    if words.sum() < numbers.count() and texts.nunique() > 2:
+        first = int(words.argmax())
+        raise InputError(
+            f"Column {column.name!r} holds numbers, but {str(column.iloc[first])[:40]!r} {_place(column, first)}"
+            + (f" and other text in {words.sum() - 1:,} more cells" if words.sum() > 1 else "")
+            + ". Correct or empty such cells, or exclude the column."
+        )
+    levels = sorted(texts.dropna().unique())
+    if len(levels) > 2:
+        return Unusable("holds dates or other text, with more than two values that have no order")
+    return texts.map({level: float(code) for code, level in enumerate(levels)}).astype(float)
+
+
+def _place(column: pd.Series, position: int | np.integer) -> str:
+    label = column.index[int(position)]
+    return f"on line {label}" if column.index.name == "line" else f"in row {label}"

@@ -1,0 +1,25 @@
+"""Look up the columns that a user names."""
+
+from collections.abc import Hashable, Sequence
+from difflib import get_close_matches
+
+from upcause.errors import InputError
+
+
+def find_column(name: Hashable, columns: Sequence[Hashable], where: str) -> int:
+    """The position of a column. `where` says who named it, for the error."""
+    texts = [str(column) for column in columns]
+    if str(name) in texts:
+        return texts.index(str(name))
+    by_lower_case = {text.lower(): text for text in texts}
+    if nearest := get_close_matches(str(name).lower(), by_lower_case, n=1):
+        remedy = f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    else:
+        remedy = f"The columns are {listing(texts)}."
+    raise InputError(f"{where} names {name!r}, which is not a column. {remedy}")
+
+
+def listing(names: Sequence[Hashable], most: int = 12) -> str:
+    """Quoted names with commas, cut short where there are many."""
+    shown = ", ".join(repr(str(name)) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

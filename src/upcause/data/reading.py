@@ -1,0 +1,162 @@
+"""Read a table from a file as people save it."""
+
+import gzip
+import io
+import re
+import sys
+import warnings
+import zlib
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+
+from upcause.data.cells import ambiguity, decimal_mark, is_ambiguous
+from upcause.data.layout import SEPARATORS, Grid, find_header, find_separator, split_lines, usual_width
+from upcause.errors import InputError
+
+SAMPLE_LINES = 200
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def read_table(
+    path: str | PathLike[str], *, separator: str | None = None, decimal: str | None = None, header: bool | None = None
+) -> pd.DataFrame:
+    """Read delimited text (also gzipped, or `-` for standard input), a spreadsheet or Parquet.
+
+    The separator, the decimal mark and whether there is a header are worked out unless they are given.
+    The index holds line numbers. Columns that are not plain numbers stay text, for `discover` to read.
+    """
+    if decimal not in (None, ".", ","):
+        raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    if separator is not None and (len(separator) != 1 or separator in '\r\n"'):
+        raise InputError(f"The separator must be one character, not {separator!r}.")
+    path = Path(path)
+    name = "standard input" if str(path) == "-" else path.name
+    content = read_bytes(path)
+    if path.suffix.lower() == ".parquet":
+        frame = _read_parquet(content, name)
+    elif path.suffix.lower() in SPREADSHEETS:
+        frame = _read_spreadsheet(content, name, header)
+    else:
+        frame = _read_delimited(decode(content, name), name, separator, decimal, header)
+    frame.attrs["source"] = name
+    if decimal:
+        frame.attrs["decimal"] = decimal
+    return frame
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        content = sys.stdin.buffer.read() if str(path) == "-" else path.expanduser().read_bytes()
+        return gzip.decompress(content) if path.suffix.lower() == ".gz" else content
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {str(path)!r}: {reason}. Check the path and the file.") from None
+
+
+def decode(content: bytes, name: str) -> str:
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    text = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=10.0).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as a UTF-8 CSV file.")
+    return str(text)
+
+
+def _read_delimited(text: str, name: str, separator: str | None, decimal: str | None, header: bool | None) -> pd.DataFrame:
+    stream = io.StringIO(text, newline=None)
+    lines = list(islice(stream, SAMPLE_LINES))
+    separator = separator or find_separator(lines)
+    rows = split_lines(lines, separator)
+    names, start = _names(rows, header, name)
+    cells = [cell for row in rows[start:] for cell in row]
+    decimal = decimal or decimal_mark(cells)
+    # Semicolons go with decimal commas, where 1.234 is a whole number.
+    if decimal is None and separator == ";" and (unclear := next(filter(is_ambiguous, cells), None)):
+        raise ambiguity(unclear, name)
+    stream.seek(0)
+    for _ in range(start):
+        stream.readline()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", pd.errors.ParserWarning)
+            frame = pd.read_csv(
+                stream,
+                sep=r"\s+" if separator == " " else separator,
+                names=range(len(names) + 1),  # One spare column takes a separator at the end of a line.
+                index_col=False,
+                decimal=decimal if decimal and decimal != separator else ".",
+                skip_blank_lines=False,
+                skipinitialspace=separator != "\t",
+                float_precision="round_trip",
+                low_memory=False,
+            )
+    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        where = re.search(r"fields in line (\d+)", str(error))
+        if where or isinstance(error, Warning):
+            raise _too_many_cells(name, start + (int(where[1]) if where else 1), len(names)) from None
+        raise InputError(f"{name} has a quotation mark that is never closed. Close or remove it.") from None
+    frame.index = pd.RangeIndex(start + 1, start + 1 + len(frame), name="line")
+    if (overflow := frame.pop(len(names)).first_valid_index()) is not None:
+        raise _too_many_cells(name, overflow, len(names))
+    frame.columns = pd.Index(names)
+    frame.attrs.update(decimal=decimal, form=f", separated by {SEPARATORS.get(separator, repr(separator))}")
+    return frame
+
+
+def _too_many_cells(name: str, line: object, width: int) -> InputError:
+    return InputError(
+        f"Line {line} of {name} has more cells than the table's {width} columns. "
+        "Put quotation marks around cells that hold the separator, or name the separator with --separator."
+    )
+
+
+def _names(rows: Grid, header: bool | None, name: str) -> tuple[list[str], int]:
+    """The column names, and the first row below them."""
+    width = usual_width(rows)
+    if width == 0:
+        raise InputError(f"{name} is empty. It needs a row for each observation and a column for each variable.")
+    header_row, start = find_header(rows, header)
+    if header_row is None:
+        return [f"x{column}" for column in range(width)], start
+    names = [" ".join(cell.split()) for cell in rows[header_row]]
+    if len(names) == width - 1:
+        ends_open = all(not row[-1].strip() for row in rows[start:] if len(row) == width)
+        first = [row[0] for row in rows[start:] if len(row) == width]
+        if ends_open or len(set(first)) == len(first):  # R gives the column of row names no name.
+            return [*names, ""] if ends_open else ["", *names], start
+    if len(names) < width or any(names[width:]):
+        raise InputError(
+            f"The header on line {header_row + 1} of {name} has {len(names)} names, but the rows have {width} cells. "
+            "Put quotation marks around cells that hold the separator, or name the separator with --separator."
+        )
+    return names[:width], start
+
+
+def _read_spreadsheet(content: bytes, name: str, header: bool | None) -> pd.DataFrame:
+    from python_calamine import CalamineError
+
+    try:
+        sheets = pd.read_excel(io.BytesIO(content), sheet_name=None, header=None, dtype=object, engine="calamine")
+    except CalamineError as error:
+        raise InputError(f"{name} is not a spreadsheet that can be read: {error}. Save it again, or as CSV.") from None
+    tables = {title: sheet for title, sheet in sheets.items() if min(sheet.shape) > 1} or {"": pd.DataFrame()}
+    title = max(tables, key=lambda title: tables[title].size)
+    sheet = tables[title]
+    rows = [["" if pd.isna(cell) else str(cell) for cell in row] for row in sheet.head(SAMPLE_LINES).to_numpy()]
+    names, start = _names(rows, header, name)
+    frame = sheet.iloc[start:].infer_objects().set_axis(names, axis=1)
+    frame.index = pd.RangeIndex(start + 1, len(sheet) + 1, name="row")
+    frame.attrs["form"] = f", sheet {title!r}" + (f", the largest of {len(tables)}" if len(tables) > 1 else "")
+    return frame
+
+
+def _read_parquet(content: bytes, name: str) -> pd.DataFrame:
+    try:
+        return pd.read_parquet(io.BytesIO(content))
+    except ImportError:
+        raise InputError(f"Reading {name} needs pyarrow. Install it with: pip install pyarrow") from None
+    except (ValueError, OSError) as error:
+        raise InputError(f"{name} is not a Parquet file that can be read: {error}") from None

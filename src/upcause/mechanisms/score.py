@@ -1,0 +1,32 @@
+"""The one interface between models and samplers."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from upcause.arrays import Bools, Floats, Ints
+
+
+class Assessment(NamedTuple):
+    """What a score says of one parent set."""
+
+    log_evidence: float
+    promise: Floats
+    """For each variable, an estimate of the change in log evidence from adding or removing it as a parent."""
+
+
+class LocalScore(ABC):
+    """The log evidence of a child given a parent set, up to a constant for each child."""
+
+    rows: int
+    variables: int
+
+    @abstractmethod
+    def assess(self, child: int, parents: Ints) -> Assessment:
+        """Score one parent set. Safe to call from several threads."""
+
+    def suggest(self, child: int, pools: Bools, incumbents: Bools) -> Bools:
+        """For each pool of candidate parents, a subset that may beat the incumbent, or else the incumbent.
+
+        This is for sets that single additions miss, such as two parents whose effects cancel.
+        """
+        return incumbents

@@ -1,0 +1,1 @@
+"""The exact posterior, by sums over subsets of the variables."""

@@ -1,0 +1,62 @@
+"""From a target to its posterior: find the parent sets that matter, then sum or sample over graphs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from upcause.errors import InputError
+from upcause.runtime.progress import Deadline
+from upcause.runtime.threads import in_parallel
+from upcause.samplers.catalogue import Shelf
+from upcause.samplers.exact.run import MOST_VARIABLES, run_exact
+from upcause.samplers.mcmc.run import run_mcmc
+from upcause.samplers.posterior import Convergence, Posterior
+from upcause.samplers.search import search
+from upcause.samplers.settings import MCMC, Exact
+from upcause.samplers.target import Target
+from upcause.samplers.widening import widen
+
+# Over pruned parent sets, chains are faster than exact sums beyond this many variables.
+MOST_VARIABLES_FOR_PRUNED_SUMS = 17
+
+
+def check_size(method: Exact | MCMC | None, variables: int) -> None:
+    if isinstance(method, Exact) and variables > MOST_VARIABLES:
+        raise InputError(
+            f'The method "exact" takes up to {MOST_VARIABLES} variables, and the table has {variables}. '
+            'Use "mcmc", or exclude some columns.'
+        )
+
+
+def sample_posterior(
+    target: Target, method: Exact | MCMC | None, rng: np.random.Generator, deadline: Deadline
+) -> Posterior:
+    """Run `method`, or for None the one that is faster at this size."""
+    summable = target.variables <= MOST_VARIABLES
+    faster = summable and (target.closed_form or target.variables <= MOST_VARIABLES_FOR_PRUNED_SUMS)
+    wants_exact = isinstance(method, Exact) or (method is None and faster)
+    if wants_exact and target.closed_form and (posterior := run_exact(target, [], deadline.share(0.7))):
+        return _with_reasons(posterior, True, "Every parent set counts; none was pruned.")
+
+    shelves = in_parallel(lambda child: Shelf(target, child), range(target.variables))
+    scoring = deadline.share(0.3 if target.closed_form else 0.8)
+    best, coverage = widen(target, shelves, search(target, shelves, rng, scoring), rng, scoring)
+    cut_short = scoring.passed and coverage.pruned
+
+    posterior = run_exact(target, shelves, deadline.share(0.7)) if wants_exact and not target.closed_form else None
+    reasons = [str(coverage)]
+    if posterior is None:
+        posterior = run_mcmc(method if isinstance(method, MCMC) else MCMC(), target, shelves, best, rng, deadline)
+        if wants_exact:
+            reasons.append("The exact sums did not fit into max_seconds, so the chains stand in for them.")
+        elif method is None and summable and not posterior.convergence.converged:
+            posterior = run_exact(target, shelves, deadline) or posterior
+    if cut_short:
+        reasons.append("max_seconds ended the search for parent sets early, so better graphs may exist.")
+    return _with_reasons(posterior, coverage.sufficient and not cut_short, *reasons, pruned=coverage.pruned)
+
+
+def _with_reasons(posterior: Posterior, sound: bool, *reasons: str, pruned: bool = False) -> Posterior:
+    before: Convergence = posterior.convergence
+    after = replace(before, converged=before.converged and sound, reasons=(*before.reasons, *reasons), pruned=pruned)
+    return replace(posterior, convergence=after)

@@ -1,0 +1,126 @@
+"""Find the best graph while scoring as few parent sets as possible.
+
+Order search runs on the sets scored so far. Then each child is asked for its best parents under the
+order found, and under every order one move away, scoring only the sets that promise to win. The two
+steps alternate until the order stays put.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from upcause.arrays import Bools, Floats, Ints
+from upcause.graphs.features import causal_order
+from upcause.runtime.compiled import compiled
+from upcause.runtime.progress import Deadline, report
+from upcause.runtime.threads import in_parallel
+from upcause.samplers.catalogue import Shelf, parent_sets
+from upcause.samplers.orders import Ordering, best_ordering
+from upcause.samplers.target import Target
+import os
+
+# A set is scored if it promises to come this close to the best, in nats.
+SLACK = 1.0
+FIRST_LINKS = 4
+# The search ends when this many fresh starts in a row find nothing better.
+RESTARTS = int(os.environ.get("RESTARTS", 1))
+
+
+def search(target: Target, shelves: list[Shelf], rng: np.random.Generator, deadline: Deadline) -> Ordering:
+    """Return the best ordering found, and leave the sets scored on the way on the shelves."""
+    in_parallel(partial(_add_strongest_links, deadline=deadline), shelves)
+    best = improve(shelves, causal_order(target.required), rng, deadline)
+    failures = 0
+    while failures < RESTARTS and not deadline.passed:
+        # Distant orders look worse than they are until their sets are scored, so start from the best
+        # graph's links, pointed along a random order that respects the required edges.
+        shuffled = rng.permutation(target.variables)
+        start = shuffled[causal_order(target.required[np.ix_(shuffled, shuffled)])]
+        position = np.argsort(start)
+        links = (best.graph | best.graph.T) & (position[:, None] < position) & target.allowed
+        in_parallel(partial(_settle, ordering=Ordering(start, links, -np.inf), nearby=False, deadline=deadline), shelves)
+        rival = improve(shelves, start, rng, deadline, shake=False)
+        found = improve(shelves, (rival if rival.log_weight > best.log_weight else best).order, rng, deadline)
+        failures = 0 if found.log_weight > best.log_weight + SLACK else failures + 1
+        best = found
+    return best
+
+
+def improve(shelves: list[Shelf], order: Ints, rng: np.random.Generator, deadline: Deadline, shake: bool = True) -> Ordering:
+    """Alternate between order search and scoring, from `order`, until scoring finds nothing to add."""
+    shakes = int(np.clip(40_000 // len(shelves) ** 2, 3, 100)) if shake else 0
+    while True:
+        report("Scoring parent sets", f"{sum(map(len, shelves)):,} so far")
+        ordering = best_ordering(parent_sets(shelves), order, shakes, rng)
+        order = ordering.order
+        for nearby in (False, True):
+            if any(in_parallel(partial(_settle, ordering=ordering, nearby=nearby, deadline=deadline), shelves)):
+                break
+        else:
+            return ordering
+
+
+def _add_strongest_links(shelf: Shelf, deadline: Deadline) -> None:
+    for variable in np.argsort(-shelf.promises[0], kind="stable")[:FIRST_LINKS]:
+        if shelf.promises[0, variable] > 0 and not deadline.passed:
+            shelf.add_toggled(0, variable)
+
+
+def _settle(shelf: Shelf, ordering: Ordering, nearby: bool, deadline: Deadline) -> bool:
+    """Find the child's best parents under the ordering, or under those nearby. Returns whether any was new."""
+    scored, child = len(shelf), shelf.child
+    parents = ordering.graph[:, child]
+    pools = _pools(ordering, child, nearby) & shelf.target.allowed[:, child]
+    _add_all(shelf, np.vstack([parents, parents & pools[(parents & ~pools).any(axis=1)]]), deadline)
+    for _ in range(2):
+        best = np.zeros(len(pools), np.int64)
+        pool = 0
+        while not deadline.passed:
+            pool, variable = _next_to_score(shelf.members, shelf.log_weights, shelf.promises, pools, pool, best, SLACK)
+            if pool == len(pools):
+                break
+            shelf.add_toggled(best[pool], variable)
+        if not _add_all(shelf, shelf.target.score.suggest(child, pools, shelf.members[best]), deadline):
+            break
+    return len(shelf) > scored
+
+
+def _pools(ordering: Ordering, child: int, nearby: bool) -> Bools:
+    """The variables that come before the child in the ordering, or in each ordering one move away."""
+    position = np.argsort(ordering.order)
+    before = position < position[child]
+    if not nearby:
+        return before[None]
+    itself = np.eye(len(position), dtype=bool)
+    another_moves = before ^ itself
+    this_moves = position < np.arange(len(position) + 1)[:, None]
+    # Reversing the edge to one of its children also puts that one's ancestors first.
+    downstream = ordering.paths[child]
+    edge_reverses = ~downstream | (ordering.paths | itself).T[ordering.graph[child]]
+    return np.vstack([another_moves, this_moves, ~downstream, edge_reverses])
+
+
+def _add_all(shelf: Shelf, sets: Bools, deadline: Deadline) -> bool:
+    return any([shelf.add(members) for members in sets if not deadline.passed])
+
+
+@compiled
+def _next_to_score(
+    members: Bools, log_weights: Floats, promises: Floats, pools: Bools, first_pool: int, best: Ints, slack: float
+) -> tuple[int, int]:
+    """The first pool whose best set has a promising neighbour, and the variable to toggle. Updates `best`."""
+    for pool in range(first_pool, len(pools)):
+        for row in range(len(members)):
+            if log_weights[row] > log_weights[best[pool]]:
+                outside = False
+                for variable in range(members.shape[1]):
+                    outside |= members[row, variable] > pools[pool, variable]
+                if not outside:
+                    best[pool] = row
+        toggled, promise = -1, -slack
+        for variable in range(members.shape[1]):
+            if pools[pool, variable] and promises[best[pool], variable] > promise:
+                toggled, promise = variable, promises[best[pool], variable]
+        if toggled >= 0:
+            return pool, toggled
+    return len(pools), -1

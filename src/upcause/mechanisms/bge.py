@@ -33,7 +33,7 @@ class BGeFormula(NamedTuple):
 class BGeScore(LocalScore):
     """BGe on standardised columns. `row_weights[row, child]` is how often a row counts for a child."""
 
-    def __init__(self, values: Floats, row_weights: Ints) -> None:
+    def __init__(self, values: Floats, row_weights: Ints, ridge: float = PRIOR_SCALE) -> None:
         values = standardise(values)
         self.rows, self.variables = values.shape
         entries: dict[bytes, int] = {}
@@ -49,7 +49,7 @@ class BGeScore(LocalScore):
             - gammaln(freedom / 2)
             + 0.5 * (freedom + np.arange(self.variables)) * np.log(PRIOR_SCALE)
         )
-        scatter = np.stack([_posterior_scatter(values, weights) for weights in distinct])
+        scatter = np.stack([_posterior_scatter(values, weights, ridge) for weights in distinct])
         self._formula = BGeFormula(entry_of_child, scatter, rows, constants)
         self._tabulated = -1, np.empty(0)
 
@@ -76,11 +76,11 @@ class BGeScore(LocalScore):
         return _score_all(self._formula, child, self._tabulated[1])
 
 
-def _posterior_scatter(values: Floats, weights: Ints) -> Floats:
+def _posterior_scatter(values: Floats, weights: Ints, ridge: float) -> Floats:
     rows = float(weights.sum())
     totals = weights @ values
     products = (values.T * weights) @ values
-    return np.asarray(PRIOR_SCALE * np.eye(len(totals)) + products - np.outer(totals, totals) / (rows + MEAN_WEIGHT))
+    return np.asarray(ridge * np.eye(len(totals)) + products - np.outer(totals, totals) / (rows + MEAN_WEIGHT))
 
 
 @innermost

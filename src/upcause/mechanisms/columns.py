@@ -9,11 +9,12 @@ from upcause.arrays import Bools, Floats, Ints, Singles
 from upcause.data.scaling import standardise
 from upcause.stats.splines import curves
 
-# A column's features, in order: its normal scores, its standardised values, then curves of the scores.
-SCORES, VALUES, CURVES = 0, 1, 2
+# A column's features, in order: its standardised values, its normal scores, then curves of the scores.
+VALUES, SCORES, CURVES = 0, 1, 2
 
-# For a normal sample, the squared distance from its normal scores passes this once in a thousand.
-NORMAL_DISTANCE = 7.0
+# A normal sample passes each of these limits about once in a hundred.
+NORMAL_DISTANCE = 4.5
+NORMAL_JARQUE_BERA = 10.0
 # Tied values that span less than this many standard deviations count as exact.
 WIDE_TIE = 0.15
 
@@ -25,18 +26,17 @@ class Response(NamedTuple):
     """The rows that count, those with exact values first, then the others bin by bin."""
     exact_rows: int
     edges: Floats
-    """Every feature at every bin edge, with shape (bins + 1, features)."""
+    """The features at the bin edges, with shape (bins + 1, features)."""
     counts: Floats
     tied: Bools
     """Which bins hold a single repeated value, which stands for the whole bin."""
-    baseline: float
-    """The log likelihood of the normal scores without parents."""
-    values_bias: float
-    """By how much the bins understate the log Jacobian of the standardised values."""
+    baselines: Floats
+    """For `VALUES` and `SCORES`, the log likelihood that counts as no gain: that of the normal scores without parents."""
 
 
 class Column(NamedTuple):
     features: Singles
+    """With shape (features, rows)."""
     is_normal: bool
     """Whether the values look normal, and so serve as their own normal scores."""
     response: Response
@@ -44,54 +44,59 @@ class Column(NamedTuple):
 
 def curve_count(rows: int) -> int:
     """The resolution of a mechanism, which grows with the rows."""
-    return int(np.clip(round(2.0 * rows**0.2), 4, 20))
+    return int(np.clip(round(2.0 * rows**0.2), 4, 16))
 
 
 def prepare_column(values: Floats, row_weights: Ints) -> Column:
     """Compute a column's features over all rows, and its bins over the rows that its weights keep."""
     rows = len(values)
     levels, level_of_row, repeats = np.unique(standardise(values), return_inverse=True, return_counts=True)
+    shares = repeats / rows
     # Each distinct value owns an interval of the normal distribution, and its score is the mean there.
     bounds = ndtri(np.concatenate([[0], np.cumsum(repeats)]) / rows)
-    scores = -np.diff(np.exp(-0.5 * bounds**2)) * rows / (np.sqrt(2 * np.pi) * repeats)
+    scores = -np.diff(np.exp(-0.5 * bounds**2)) / (np.sqrt(2 * np.pi) * shares)
     wide = (np.diff(bounds) > WIDE_TIE) & (repeats >= max(2, rows / 100))
-    is_normal = not wide.any() and repeats @ (scores - levels) ** 2 < NORMAL_DISTANCE
-    value_bounds = _bounds_between(levels)
-    if is_normal:
-        scores, bounds = levels, value_bounds
-    else:
-        bounds[[0, -1]] = 2 * scores[[0, -1]] - bounds[[1, -2]]
+    is_normal = not wide.any() and _looks_normal(levels, scores, repeats)
+    value_bounds = _mirror_ends(np.pad((levels[1:] + levels[:-1]) / 2, 1), levels)
+    scores, bounds = (levels, value_bounds) if is_normal else (scores, _mirror_ends(bounds, scores))
 
     cell = np.round(scores * min(0.24 * np.sqrt(rows), 40.0))
     starts_bin = np.concatenate([[True], (np.diff(cell) > 0) | wide[1:] | wide[:-1]])
     cuts = np.flatnonzero(np.append(starts_bin, True))
     bin_of_row = (np.cumsum(starts_bin) - 1)[level_of_row]
 
-    both = np.concatenate([scores, bounds[cuts]])
-    features = np.vstack([both, np.concatenate([levels, value_bounds[cuts]]), curves(both, curve_count(rows))])
-    share = repeats / rows
-    features -= (features[:, : len(levels)] @ share)[:, None]
-    along_scores = features[CURVES:, : len(levels)] @ (share * scores) / (share @ scores**2)
-    features[CURVES:] -= np.outer(along_scores, features[SCORES])
+    # The features of each distinct value, followed by those of the bin edges.
+    known, at_scores = len(levels), np.append(scores, bounds[cuts])
+    table = np.vstack([np.append(levels, value_bounds[cuts]), at_scores, curves(at_scores, curve_count(rows))])
+    table -= (table[:, :known] @ shares)[:, None]
+    along_scores = table[:, :known] @ (shares * table[SCORES, :known])
+    table[CURVES:] -= np.outer(along_scores[CURVES:] / along_scores[SCORES], table[SCORES])
 
-    row_features = features.astype(np.float32).take(level_of_row, axis=1)
-    edges = np.ascontiguousarray(features[:, len(levels) :].T)
-    response = _response(row_features[SCORES], row_weights, bin_of_row, edges, wide[cuts[:-1]], is_normal)
-    return Column(row_features, bool(is_normal), response)
+    features = table.astype(np.float32).take(level_of_row, axis=1)
+    edges = np.ascontiguousarray(table[:, known:].T)
+    response = _response(features[SCORES], row_weights, bin_of_row, edges, wide[cuts[:-1]], is_normal)
+    return Column(features, is_normal, response)
 
 
 def normality_of_values(column: Column) -> float:
     """The log likelihood of a normal distribution for the values, over that for the normal scores."""
     response = column.response
-    widths = np.diff(response.edges[:, [SCORES, VALUES]], axis=0)
-    variances = column.features[[SCORES, VALUES]][:, response.rows].var(axis=1, dtype=np.float64)
-    jacobian = response.counts @ np.log(widths[:, 1] / widths[:, 0]) + response.values_bias
-    return float(jacobian - 0.5 * len(response.rows) * np.log(variances[1] / variances[0]))
+    widths = np.diff(response.edges[:, :CURVES], axis=0)
+    variances = column.features[:CURVES, response.rows].var(axis=1, dtype=np.float64)
+    log_likelihoods = response.counts @ np.log(widths) - 0.5 * len(response.rows) * np.log(variances) - response.baselines
+    return float(log_likelihoods[VALUES] - log_likelihoods[SCORES])
 
 
-def _bounds_between(levels: Floats) -> Floats:
-    middles = (levels[1:] + levels[:-1]) / 2
-    return np.concatenate([[2 * levels[0] - middles[0]], middles, [2 * levels[-1] - middles[-1]]])
+def _looks_normal(levels: Floats, scores: Floats, repeats: Ints) -> bool:
+    rows = repeats.sum()
+    skew, excess_kurtosis = repeats @ levels**3 / rows, repeats @ levels**4 / rows - 3.0
+    jarque_bera = rows * (skew**2 / 6 + excess_kurtosis**2 / 24)
+    return bool(repeats @ (scores - levels) ** 2 < NORMAL_DISTANCE and jarque_bera < NORMAL_JARQUE_BERA)
+
+
+def _mirror_ends(bounds: Floats, centres: Floats) -> Floats:
+    """Put the two outer bounds as far from their centres as the inner ones."""
+    return np.concatenate([[2 * centres[0] - bounds[1]], bounds[1:-1], [2 * centres[-1] - bounds[-2]]])
 
 
 def _response(
@@ -110,6 +115,6 @@ def _response(
     baseline = -0.5 * exact @ exact - exact_rows * np.log(deviation * np.sqrt(2 * np.pi))
     baseline += counts[tied] @ np.log(np.maximum(np.diff(ndtr(bounds))[tied], 1e-300))
 
-    # The width of a bin of m rows is a noisy estimate, whose logarithm falls short by about 1/(2m).
-    values_bias = 0.0 if is_normal else np.sum(0.5 * counts[~tied] / (counts[~tied] + 1.0))
-    return Response(rows, exact_rows, edges, counts, tied, float(baseline), float(values_bias))
+    # The width in values of a bin of m rows is a noisy estimate, whose logarithm falls short by about 1/(2m).
+    shortfall = 0.0 if is_normal else np.sum(0.5 * counts[~tied] / (counts[~tied] + 1.0))
+    return Response(rows, exact_rows, edges, counts, tied, np.array([baseline - shortfall, baseline]))

@@ -1,4 +1,4 @@
-"""The likelihood of a whole mechanism, and its joint fit.
+"""The likelihood of a whole mechanism, with its gradient.
 
 The noise is `(coefficients @ terms) * exp(-scale_coefficients @ scale_terms)`, with a flexible density.
 One vector holds all parameters: the coefficients, the scale's coefficients, and the density's shape.
@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcause.arrays import Floats, Ints, Singles
+from upcause.arrays import Floats, Singles
 from upcause.mechanisms.columns import Response
+from upcause.mechanisms.terms import combine, inverse_scales
 from upcause.runtime.compiled import inner
-from upcause.stats.ascent import learn_curvature
 from upcause.stats.density import DensityBasis, add_intervals, add_points, tabulate
-from upcause.stats.linalg import dot
+from upcause.stats.linalg import dot, times
 
 UNBOUNDED = 1e7
-MOST_STEPS = 60
 
 
 class Mechanism(NamedTuple):
@@ -24,7 +23,6 @@ class Mechanism(NamedTuple):
 
     terms: Singles
     scale_terms: Singles
-    owners: Ints
     edges: Floats
     """The terms of the transformed effect at the bin edges."""
     slopes: Floats
@@ -45,28 +43,6 @@ class Evaluation(NamedTuple):
 
 
 @inner
-def combine(coefficients: Floats, terms: Singles) -> Singles:
-    """`coefficients @ terms`, also where there are no terms."""
-    if len(terms) == 0:
-        return np.zeros(terms.shape[1], np.float32)
-    return coefficients.astype(np.float32) @ terms
-
-
-@inner
-def inverse_scales(log_scales: Singles) -> Singles:
-    """`exp(-log_scales)`, as a series and repeated squaring, which vectorise."""
-    weights = np.empty_like(log_scales)
-    for row in range(len(weights)):
-        x = min(max(np.float64(log_scales[row]), -16.0), 16.0) / -64.0
-        value = 1.0 + x * (1.0 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))
-        for _ in range(6):
-            value *= value
-        weights[row] = value
-        log_scales[row] = -64.0 * x
-    return weights
-
-
-@inner
 def evaluate(mechanism: Mechanism, parameters: Floats, precision: Floats) -> Evaluation:
     response = mechanism.response
     size, rows = mechanism.terms.shape
@@ -77,7 +53,7 @@ def evaluate(mechanism: Mechanism, parameters: Floats, precision: Floats) -> Eva
 
     noise = combine(parameters[:size], mechanism.terms)
     log_scales = combine(parameters[size:shape_start], mechanism.scale_terms)
-    weights = inverse_scales(log_scales) if shape_start > size else np.ones(rows, np.float32)
+    weights = inverse_scales(log_scales) if shape_start > size else np.full(rows, 1.0, np.float32)
     for row in range(rows):
         noise[row] *= weights[row]
     value = add_points(noise[:exact], log_density, counts, pulls[0])
@@ -99,16 +75,13 @@ def evaluate(mechanism: Mechanism, parameters: Floats, precision: Floats) -> Eva
     for row in range(rows):
         information += pulls[0, row] ** 2
         pulls[0, row] *= weights[row]
-    along_terms = mechanism.terms @ pulls[0]
     for term in range(size):
-        gradient[term] += along_terms[term]
-    if shape_start > size:
-        along_terms = mechanism.scale_terms @ pulls[1]
-        for term in range(size, shape_start):
-            gradient[term] = -along_terms[term - size]
+        gradient[term] += dot(mechanism.terms[term], pulls[0])
+    for term in range(size, shape_start):
+        gradient[term] = -dot(mechanism.scale_terms[term - size], pulls[1])
     for node in range(len(mass)):
         mass[node] = counts[node] - rows * mass[node]
-    along_bends = mechanism.density.bends @ mass
+    along_bends = times(mechanism.density.bends, mass)
     for term in range(len(parameters)):
         if term >= shape_start:
             gradient[term] = along_bends[term - shape_start]
@@ -162,33 +135,3 @@ def _add_ties(
                 gradient[term] += upper * reach[b, 1, term] - lower * reach[b, 0, term]
             start = stop
     return value
-
-
-@inner
-def maximise(
-    mechanism: Mechanism, parameters: Floats, precision: Floats, covariance: Floats, here: Evaluation, tolerance: float
-) -> tuple[Floats, Evaluation, int]:
-    """Climb by BFGS from `parameters`, evaluated as `here`, with `covariance` as the first inverse Hessian."""
-    slow_steps, length = 0, 1.0
-    evaluations = 0
-    for _ in range(MOST_STEPS):
-        direction = covariance @ here.gradient
-        promised = dot(direction, here.gradient)
-        length = min(1.0, 3.0 * length)
-        for _ in range(10):
-            step = direction * length
-            there = evaluate(mechanism, parameters + step, precision)
-            evaluations += 1
-            if there.value > here.value:
-                break
-            # The top of the parabola through both points, within safe limits.
-            shortfall = promised * length - (there.value - here.value)
-            length *= max(0.5 * promised * length / shortfall, 0.15) if shortfall < np.inf else 0.3
-        if not there.value > here.value:
-            break
-        slow_steps = slow_steps + 1 if there.value - here.value < tolerance else 0
-        learn_curvature(covariance, step, here.gradient - there.gradient)
-        parameters, here = parameters + step, there
-        if slow_steps == 2:
-            break
-    return parameters, here, evaluations

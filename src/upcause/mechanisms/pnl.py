@@ -1,66 +1,108 @@
-"""The post-nonlinear score: the evidence for a parent set, averaged over families of mechanisms."""
+"""The post-nonlinear score: the evidence for a parent set, averaged over families of mechanisms.
 
-import os
+The plainest family is linear and Gaussian in the columns' normal scores. It scores Markov-equivalent
+graphs alike, so a direction appears only where a flexible family beats it by more than that family's
+own errors of approximation could.
+"""
 
 import numpy as np
 
 from upcause.arrays import Bools, Floats, Ints, Singles
-from upcause.mechanisms.bge import BGeScore
+from upcause.mechanisms.bge import PRIOR_SCALE, BGeScore
 from upcause.mechanisms.columns import SCORES, VALUES, Response, curve_count, normality_of_values, prepare_column
-from upcause.mechanisms.fitting import Families, finish_fit, start_fit, support_for_parents
+from upcause.mechanisms.evidence import finish_fit, start_fit, support_for_parent
 from upcause.mechanisms.promise import PROBES, promise_of_parents
+from upcause.mechanisms.relevance import RIDGE
 from upcause.mechanisms.score import Assessment, LocalScore
+from upcause.mechanisms.selection import Families, choose_terms
 from upcause.runtime.compiled import compiled
 from upcause.runtime.threads import in_parallel
 from upcause.stats.density import DensityBasis, density_basis
 from upcause.stats.linalg import gram
 
-TUNE = np.array([2, 1, 0.1, 1.0, 30, 0.05, 3.0, 0.004, 1.5, 0, 0, 12, 0, 3, 0.015, 0.0])
-for item in os.environ.get("TUNE", "").split():
-    TUNE[int(item.split("=")[0])] = float(item.split("=")[1])
+# The log prior odds against the flexible families.
+FLEXIBLE_COST = 3.0
+# Each parent costs this share of a flexible fit's gain. Errors of approximation grow with the
+# rows as the gain does, and a false parent could otherwise earn its place by patching them.
+PARENT_SHARE = 0.004
+# Normal scores are noisy, and a flexible fit gains about this many nats per unit of
+# signal-to-noise ratio just by correcting that.
+RANK_NOISE = 1.5
+# A parent with less support than this, in nats, is judged within the fit that has it. Two separate
+# fits can differ by that much for reasons that have nothing to do with the parent.
+WEAK_SUPPORT = 12.0
+# The family that starts further behind than this, in nats and in nats per row, is not fitted to the end.
+HOPELESS, HOPELESS_PER_ROW = 30.0, 0.05
+# A table with over twice this many rows is first searched on this many.
+THINNED_ROWS = 2500
+
+_NO_PARENTS = np.empty(0, np.int64)
 
 
 class PNLScore(LocalScore):
-    """`row_weights[row, child]` is how often a row counts for a child."""
+    """Its evidence is relative to a normal distribution for the child's normal scores."""
 
     def __init__(self, values: Floats, row_weights: Ints, families: Families) -> None:
         self.rows, self.variables = values.shape
+        self._table, self._families = (values, row_weights), families
         columns = in_parallel(lambda j: prepare_column(values[:, j], row_weights[:, j]), range(self.variables))
         self._features = np.stack([column.features for column in columns])
         self._is_normal = np.array([column.is_normal for column in columns])
         self._responses = [column.response for column in columns]
         self._overlap = gram(np.ascontiguousarray(self._features[:, :PROBES]).reshape(-1, self.rows))
         self._density = density_basis(2 * curve_count(self.rows))
-        self._families = families
-        line = SCORES if families.distorted else VALUES
-        self._gaussian = BGeScore(self._features[:, line].T.astype(np.float64), row_weights)
-        alone = np.empty(0, np.int64)
-        self._gaussian_alone = [self._gaussian.assess(j, alone).log_evidence for j in range(self.variables)]
-        if not families.distorted:
-            self._gaussian_alone = [a - normality_of_values(c) for a, c in zip(self._gaussian_alone, columns)]
-
         self._fits: dict[tuple[int, bytes], tuple[float, Floats]] = {}
+
+        # BGe's own ridge would hand every tight relation to the flexible families.
+        ridge = max(PRIOR_SCALE * min(1.0, 100 / self.rows) ** 2, RIDGE * self.rows)
+        line = SCORES if families.distorted else VALUES
+        self._gaussian = BGeScore(self._features[:, line].T.astype(np.float64), row_weights, ridge)
+        self._gaussian_offsets = [
+            (0.0 if families.distorted else normality_of_values(column)) - self._gaussian.assess(j, _NO_PARENTS)[0]
+            for j, column in enumerate(columns)
+        ]
+        if families.distorted:
+            in_parallel(self._align_scales, np.flatnonzero(~self._is_normal))
+
+    def assess(self, child: int, parents: Ints) -> Assessment:
+        gaussian, gaussian_promise = self._gaussian.assess(child, parents)
+        gaussian += self._gaussian_offsets[child]
+        flexible, promise = self._flexible(child, parents)
+        parent_cost = PARENT_SHARE * max(flexible, 0.0)
+        flexible -= FLEXIBLE_COST + parent_cost * len(parents)
+        # A lead within the rank noise is forfeited, and one of twice that counts in full.
+        doubt = RANK_NOISE * self._gaussian.signal_to_noise(child, parents)
+        flexible -= min(max(2 * doubt - (flexible - gaussian), 0.0), doubt)
+        evidence = float(np.logaddexp(gaussian, flexible))
+
+        promise = promise + (max(flexible, gaussian - FLEXIBLE_COST) - parent_cost)
+        promise[parents] += 2 * parent_cost
+        return Assessment(evidence, np.fmax(gaussian + gaussian_promise, promise) - evidence)
 
     def suggest(self, child: int, pools: Bools, incumbents: Bools) -> Bools:
         return self._gaussian.suggest(child, pools, incumbents)
 
-    def assess(self, child: int, parents: Ints) -> Assessment:
-        gaussian, gaussian_promise = self._gaussian.assess(child, parents)
-        gaussian -= self._gaussian_alone[child]
-        flexible, promise = self._flexible(child, parents)
-        discount = TUNE[7] * max(flexible, 0.0)
-        flexible -= TUNE[6] + discount * len(parents)
-        doubt = TUNE[8] * self._gaussian.signal_to_noise(child, parents)
-        flexible -= min(max(2 * doubt - (flexible - gaussian), 0.0), doubt)
-        evidence = np.logaddexp(gaussian, flexible)
-        promise = promise + (max(flexible, gaussian - 3) - discount)
-        promise[parents] += 2 * discount
-        return Assessment(float(evidence), np.maximum(gaussian + gaussian_promise, promise) - evidence)
+    def thinned(self) -> LocalScore | None:
+        if self.rows <= 2 * THINNED_ROWS:
+            return None
+        chosen = ((np.arange(THINNED_ROWS) + 0.5) * self.rows / THINNED_ROWS).astype(np.int64)
+        values, row_weights = (array[chosen] for array in self._table)
+        if any(len(np.unique(column[counts > 0])) < 2 for column, counts in zip(values.T, row_weights.T, strict=True)):
+            return None
+        return PNLScore(values, row_weights, self._families)
+
+    def _align_scales(self, child: int) -> None:
+        """Without parents, nothing truly beats the normal scores. What seems to is an error of the Jacobian's bins."""
+        evidence, promise = self._flexible(child, _NO_PARENTS)
+        if evidence > 0.0:
+            self._responses[child].baselines[VALUES] += evidence
+            self._fits[child, b""] = 0.0, promise
 
     def _flexible(self, child: int, parents: Ints) -> tuple[float, Floats]:
+        """The evidence over the flexible families, and its estimated change on toggling each variable."""
         key = child, parents.tobytes()
         if key not in self._fits:
-            evidence, promise = _flexible_evidence(
+            evidence, promise = _fit_families(
                 self._features,
                 self._is_normal,
                 self._overlap,
@@ -70,16 +112,14 @@ class PNLScore(LocalScore):
                 self._families,
                 self._density,
             )
-            if len(parents):
-                weakest = parents[promise[parents].argmax()]
-                if -promise[weakest] < TUNE[11]:
-                    evidence = self._flexible(child, parents[parents != weakest])[0] - promise[weakest]
+            if len(parents) and -promise[weakest := parents[promise[parents].argmax()]] < WEAK_SUPPORT:
+                evidence = self._flexible(child, parents[parents != weakest])[0] - promise[weakest]
             self._fits[key] = evidence, promise
         return self._fits[key]
 
 
 @compiled
-def _flexible_evidence(
+def _fit_families(
     features: Singles,
     is_normal: Bools,
     overlap: Floats,
@@ -89,29 +129,31 @@ def _flexible_evidence(
     families: Families,
     density: DensityBasis,
 ) -> tuple[float, Floats]:
-    gathered = np.empty((len(parents) + 1, features.shape[1], len(response.rows)), np.float32)
-    for index in range(len(gathered)):
+    count, rows = len(parents), len(response.rows)
+    gathered, normal = np.empty((count + 1, features.shape[1], rows), np.float32), np.empty(count + 1, np.bool_)
+    for index in range(count + 1):
+        variable = parents[index] if index < count else child
+        normal[index] = is_normal[variable]
         for feature in range(features.shape[1]):
-            source = features[parents[index - 1] if index else child, feature]
-            target = gathered[index, feature]
-            for position, row in enumerate(response.rows):
-                target[position] = source[np.uint64(row)]
-    effect, causes, normal = gathered[0], gathered[1:], is_normal[parents]
-    best = start_fit(effect, response, causes, normal, np.int64(VALUES), families, density)
-    evidence = -np.inf
-    if families.distorted:
-        other = start_fit(effect, response, causes, normal, np.int64(SCORES), families, density)
-        if other.evidence > best.evidence:
-            best, other = other, best
-        best = finish_fit(best, families)
-        if other.evidence > best.evidence - families.tune[4] - families.tune[5] * len(response.rows):
-            other = finish_fit(other, families)
-        if other.evidence > best.evidence:
-            best, other = other, best
-        evidence = other.evidence
-    else:
-        best = finish_fit(best, families)
+            for position in range(rows):
+                gathered[index, feature, position] = features[variable, feature, np.uint64(response.rows[position])]
+
+    fits = []
+    for line in range(2 if families.distorted else 1):  # VALUES, then SCORES.
+        mean, scale = choose_terms(gathered[count], response, gathered[:count], normal, line, families)
+        fits.append(start_fit(mean, scale, response, line, density))
+    first = int(fits[-1].evidence - response.baselines[len(fits) - 1] > fits[0].evidence - response.baselines[0])
+    best, best_evidence, evidence = fits[first], -np.inf, -np.inf
+    for turn in range(len(fits)):
+        line = first ^ turn
+        if fits[line].evidence - response.baselines[line] > best_evidence - HOPELESS - HOPELESS_PER_ROW * rows:
+            fit = finish_fit(fits[line])
+            own = fit.evidence - response.baselines[line]
+            evidence = np.logaddexp(evidence, own)
+            if own > best_evidence:
+                best, best_evidence = fit, own
+
     promise = promise_of_parents(features, overlap, child, parents, response.rows, best.evaluation.pulls)
-    for parent, support in zip(parents, support_for_parents(best, len(parents))):
-        promise[parent] = -support
-    return np.logaddexp(evidence, best.evidence), promise
+    for index, parent in enumerate(parents):
+        promise[parent] = -support_for_parent(best, index)
+    return evidence, promise

@@ -5,7 +5,7 @@ import numpy as np
 from upcause.arrays import Floats, Ints, Singles
 from upcause.mechanisms.columns import SCORES
 from upcause.runtime.compiled import inner
-from upcause.stats.linalg import extend_cholesky
+from upcause.stats.linalg import dot, extend_cholesky
 
 # How many of each column's features are compared with the residuals.
 PROBES = 6
@@ -78,9 +78,8 @@ def _append(
         factor[i, i] += 1.0
     extend_cholesky(factor, start, start + PROBES)
     for side in range(len(residuals)):
-        products = features[variable, :PROBES] @ residuals[side]
         for i in range(start, start + PROBES):
-            value = np.float64(products[i - start])
+            value = np.float64(dot(features[variable, i - start], residuals[side]))
             for j in range(i):
                 value -= factor[i, j] * solved[side, j]
             solved[side, i] = value / factor[i, i]

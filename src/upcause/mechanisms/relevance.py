@@ -11,12 +11,14 @@ import numpy as np
 
 from upcause.arrays import Floats, Ints
 from upcause.runtime.compiled import inner
-from upcause.stats.linalg import dot, invert
+from upcause.stats.linalg import dot, invert, products_of_columns, times
 
 # What choosing a group and its precision costs, in nats.
 GROUP_COST = 1.5
 # Keeps the fit finite where a column is an exact function of its parents.
 RIDGE = 2e-6
+MOST_STEPS = 16
+# Limits on a precision: none, so that the group may be dropped; and zero.
 OPTIONAL, UNPENALISED = np.inf, 0.0
 
 
@@ -40,96 +42,97 @@ class GaussianFit(NamedTuple):
 
 
 @inner
-def fit_gaussian(products: Floats, groups: Ints, stiffest: Floats, jacobian: Jacobian) -> GaussianFit:
-    """Maximise the evidence, given the terms' Gram matrix.
+def fit_gaussian(products: Floats, offer: Ints, groups: Ints, stiffest: Floats, jacobian: Jacobian) -> GaussianFit:
+    """Maximise the evidence, given the Gram matrix of the terms on offer.
 
-    A group's terms are adjacent. `stiffest` is the highest precision that each term may get.
+    For every term, on offer or not, `groups` names its group and `stiffest` the highest precision
+    that it may get. A group's terms are adjacent.
     """
     bins, width = jacobian.slopes.shape
-    rows = jacobian.counts.sum()
-    size = len(groups)
-    kept, coefficients, precision = np.arange(size), np.zeros(size), np.empty(size)
+    size, rows = len(offer), 0.0
+    for count in jacobian.counts:
+        rows += count
+    kept, places, coefficients, precision = offer.copy(), np.arange(size), np.zeros(size), np.empty(size)
     coefficients[0] = np.sqrt(rows / products[0, 0])
-    for term in range(size):
-        precision[term] = min(stiffest[term], 1.0)
+    for i in range(size):
+        precision[i] = min(stiffest[kept[i]], 1.0)
     scaled = np.empty((bins, width))
-    for iteration in range(16):
-        size = len(kept)
-        hessian = np.empty((size, size))
+    for iteration in range(MOST_STEPS):
+        quadratic, gradient = np.empty((size, size)), np.empty(size)
         for i in range(size):
             for j in range(size):
-                hessian[i, j] = products[kept[i], kept[j]]
-            hessian[i, i] += precision[i] + RIDGE * hessian[i, i]
-        quadratic = hessian.copy()
-        gradient = -(hessian @ coefficients)
+                quadratic[i, j] = products[places[i], places[j]]
+            quadratic[i, i] += precision[i] + RIDGE * quadratic[i, i]
+            gradient[i] = -dot(quadratic[i], coefficients)
         for b in range(bins):
             root = np.sqrt(jacobian.counts[b])
             weight = root / dot(jacobian.slopes[b], coefficients)
             for i in range(width):
                 scaled[b, i] = weight * jacobian.slopes[b, i]
                 gradient[i] += root * scaled[b, i]
-        curvature = scaled.T @ scaled
+        hessian, curvature = quadratic.copy(), products_of_columns(scaled)
         for i in range(width):
             for j in range(width):
                 hessian[i, j] += curvature[i, j]
         covariance, log_determinant = invert(hessian)
-        step = covariance @ gradient
-        length = 1.0
+        step, length = times(covariance, gradient), 1.0
         for b in range(bins):  # Stay monotone.
             change = dot(jacobian.slopes[b], step) / dot(jacobian.slopes[b], coefficients)
             if change < -0.8:
                 length = min(length, -0.8 / change)
         for i in range(size):
             coefficients[i] += length * step[i]
-        coefficients *= np.sqrt(rows / dot(quadratic @ coefficients, coefficients))
+        best_scale = np.sqrt(rows / dot(times(quadratic, coefficients), coefficients))
+        for i in range(size):
+            coefficients[i] *= best_scale
 
-        wanted, freedom, occam, unrest = _review_groups(
-            groups[kept], stiffest[kept], coefficients, precision, covariance, iteration
-        )
-        if iteration == 15 or (unrest < 0.5 and dot(step, gradient) < 1.0):
+        fit = GaussianFit(kept[:size], coefficients[:size], precision[:size], covariance, 0.0, 0.0)
+        wanted, freedom, occam, unrest = _review_groups(fit, groups, stiffest, iteration > 0)
+        if iteration == MOST_STEPS - 1 or (unrest < 0.5 and dot(step, gradient) < 1.0):
             break
-        survivors = np.flatnonzero(wanted < np.inf)
-        kept, coefficients, precision = kept[survivors], coefficients[survivors], wanted[survivors]
+        size = 0
+        for i in range(len(wanted)):
+            if wanted[i] != np.inf:
+                kept[size], places[size], coefficients[size], precision[size] = kept[i], places[i], coefficients[i], wanted[i]
+                size += 1
     # The constant and the overall scale are in every model, and cost nothing here.
     occam += 0.5 * (log_determinant - np.log(2.0 * (rows / coefficients[0]) ** 2))
-    return GaussianFit(kept, coefficients, precision, covariance, freedom, occam)
+    return GaussianFit(fit.kept, fit.coefficients, fit.precision, covariance, freedom, occam)
 
 
 @inner
-def _review_groups(
-    groups: Ints, stiffest: Floats, coefficients: Floats, precision: Floats, covariance: Floats, iteration: int
-) -> tuple[Floats, float, float, float]:
-    """MacKay's update of each group's precision, which is infinite for a group to drop."""
-    wanted = precision.copy()
+def _review_groups(fit: GaussianFit, groups: Ints, stiffest: Floats, may_drop: bool) -> tuple[Floats, float, float, float]:
+    """MacKay's update of each term's precision, which is infinite for a term to drop.
+
+    Also returns the fit's degrees of freedom, its priors' part of the Occam cost, and how far it is from rest.
+    """
+    wanted = fit.precision.copy()
     all_freedom, occam, unrest = 0.0, 0.0, 0.0
-    weakest, weakest_gain = -1, GROUP_COST
+    weakest_start, weakest_stop, weakest_gain = 0, 0, GROUP_COST
     start = 0
-    while start < len(groups):
-        stop = start
-        freedom, energy, gain = 0.0, 1e-30, 0.0
-        while stop < len(groups) and groups[stop] == groups[start]:
-            shrinkage = precision[stop] * covariance[stop, stop]
-            freedom += max(1.0 - shrinkage, 1e-9)
-            energy += coefficients[stop] ** 2
-            gain += 0.5 * (coefficients[stop] ** 2 / covariance[stop, stop] + np.log(shrinkage))
+    while start < len(wanted):
+        limit, precision = stiffest[fit.kept[start]], fit.precision[start]
+        stop, freedom, energy, gain = start, 0.0, 1e-30, 0.0
+        while stop < len(wanted) and groups[fit.kept[stop]] == groups[fit.kept[start]]:
+            variance = fit.covariance[stop, stop]
+            freedom += max(1.0 - precision * variance, 1e-9)
+            energy += fit.coefficients[stop] ** 2
+            gain += 0.5 * (fit.coefficients[stop] ** 2 / variance + np.log(precision * variance))
             stop += 1
-        if stiffest[start] != UNPENALISED:
-            target = min(freedom / energy, stiffest[start])
+        if limit != UNPENALISED:
+            target = min(freedom / energy, limit)
             all_freedom += freedom
-            unrest = max(unrest, freedom * np.log(target / precision[start]) ** 2)
-            occam -= 0.5 * (stop - start) * np.log(precision[start])
-            if stiffest[start] == OPTIONAL:
-                occam += GROUP_COST
-                if iteration >= 1 and (freedom < 0.3 or (gain < 0.0 and energy * precision[start] < 0.5 * freedom)):
+            unrest = max(unrest, freedom * np.log(target / precision) ** 2)
+            occam += (GROUP_COST if limit == OPTIONAL else 0.0) - 0.5 * (stop - start) * np.log(precision)
+            if limit == OPTIONAL and may_drop:
+                if freedom < 0.3 or (gain < 0.0 and energy * precision < 0.5 * freedom):  # It is fading away.
                     target, unrest = np.inf, np.inf
                 elif gain < weakest_gain:
-                    weakest, weakest_gain = groups[start], gain
-            wanted[start:stop] = target
+                    weakest_start, weakest_stop, weakest_gain = start, stop, gain
+            for term in range(start, stop):
+                wanted[term] = target
         start = stop
-    if weakest >= 0 and unrest < np.inf and iteration >= 1:
-        # Groups can stand in for each other, so the doubtful ones go one at a time.
-        unrest = np.inf
-        for term in range(len(groups)):
-            if groups[term] == weakest:
-                wanted[term] = np.inf
+    if unrest < np.inf:  # Groups can stand in for each other, so the doubtful ones go one at a time.
+        for term in range(weakest_start, weakest_stop):
+            wanted[term], unrest = np.inf, np.inf
     return wanted, all_freedom, occam, unrest

@@ -24,6 +24,10 @@ class LocalScore(ABC):
     def assess(self, child: int, parents: Ints) -> Assessment:
         """Score one parent set. Safe to call from several threads."""
 
+    def thinned(self) -> "LocalScore | None":
+        """The same score on far fewer rows, if that is much cheaper, for a first search."""
+        return None
+
     def suggest(self, child: int, pools: Bools, incumbents: Bools) -> Bools:
         """For each pool of candidate parents, a subset that may beat the incumbent, or else the incumbent.
 

@@ -8,6 +8,7 @@ from upcause.arrays import Bools, Floats, Ints, Singles
 from upcause.mechanisms.columns import CURVES, SCORES, VALUES
 from upcause.mechanisms.relevance import OPTIONAL, UNPENALISED
 from upcause.runtime.compiled import inner, innermost
+from upcause.stats.linalg import times
 
 # The tightest priors of the terms that are never dropped, as precisions in units of the noise.
 LINEAR_PRECISION = 1.0
@@ -22,9 +23,10 @@ class Terms(NamedTuple):
 
     values: Singles
     groups: Ints
+    """The position of the first term in each term's group."""
     stiffest: Floats
     owners: Ints
-    """The positions of the one or two parents that each term is a function of, or `NOBODY`."""
+    """The positions of the two parents that each term is a function of: one of them twice, or `NOBODY`."""
     size: Ints
 
 
@@ -39,110 +41,90 @@ def new_terms(capacity: int, rows: int) -> Terms:
     )
 
 
-@inner
-def new_group(terms: Terms, count: int, stiffest: float, owner: int, partner: int) -> Singles:
-    """Append a group of terms, and return the space for their values."""
+@innermost
+def new_group(terms: Terms, count: int, stiffest: float, owner: int, partner: int) -> int:
+    """Append a group of terms whose values are yet to be written, and return the position of the first."""
     start = terms.size[0]
     for term in range(start, start + count):
         terms.groups[term], terms.stiffest[term] = start, stiffest
         terms.owners[term, 0], terms.owners[term, 1] = owner, partner
     terms.size[0] += count
-    return terms.values[start : start + count]
+    return int(start)
 
 
 @innermost
-def copy_rows(target: Singles, source: Singles) -> None:
-    for term in range(len(target)):
-        for row in range(target.shape[1]):
-            target[term, row] = source[term, row]
+def add_group(terms: Terms, values: Singles, stiffest: float, owner: int) -> None:
+    start = new_group(terms, len(values), stiffest, owner, owner)
+    for term in range(len(values)):
+        for row in range(values.shape[1]):
+            terms.values[start + term, row] = values[term, row]
 
 
 @inner
-def add_effect(terms: Terms, effect: Singles, line: int) -> None:
-    """Start with the effect's values, or with its scores and curves, and then the constant."""
-    copy_rows(new_group(terms, 1, UNPENALISED, NOBODY, NOBODY), effect[line:])
-    if line == SCORES:
-        copy_rows(new_group(terms, len(effect) - CURVES, TRANSFORM_PRECISION, NOBODY, NOBODY), effect[CURVES:])
-    new_group(terms, 1, UNPENALISED, NOBODY, NOBODY).fill(1.0)
+def add_effect(terms: Terms, features: Singles) -> None:
+    """Start with the effect's line, its curves if it has any, and the constant."""
+    add_group(terms, features[:1], UNPENALISED, NOBODY)
+    add_group(terms, features[1:], TRANSFORM_PRECISION, NOBODY)
+    constant = new_group(terms, 1, UNPENALISED, NOBODY, NOBODY)
+    for row in range(features.shape[1]):
+        terms.values[constant, row] = 1.0
 
 
 @inner
 def add_parents(terms: Terms, parents: Singles, is_normal: Bools, line: int, curved: bool) -> None:
-    """Give each parent a line in its scores or values, and optionally the other line and a curve."""
+    """Give each parent a line in its `VALUES` or `SCORES` and, if `curved`, the options of the other and a curve."""
+    other = VALUES + SCORES - line
     for index in range(len(parents)):
-        parent = parents[index]
-        copy_rows(new_group(terms, 1, LINEAR_PRECISION, index, index), parent[line:])
+        add_group(terms, parents[index, line : line + 1], LINEAR_PRECISION, index)
         if curved:
+            add_group(terms, parents[index, CURVES:], OPTIONAL, index)
             if not is_normal[index]:
-                copy_rows(new_group(terms, 1, OPTIONAL, index, index), parent[SCORES + VALUES - line :])
-            copy_rows(new_group(terms, len(parent) - CURVES, OPTIONAL, index, index), parent[CURVES:])
+                add_group(terms, parents[index, other : other + 1], OPTIONAL, index)
+
+
+@innermost
+def gentle_count(feature_count: int) -> int:
+    """How many features make up the scores and the smoother half of the curves."""
+    return feature_count // 2
+
+
+@innermost
+def interaction_size(feature_count: int) -> int:
+    """How many products of two parents' features make up their interaction."""
+    order = gentle_count(feature_count)
+    return order * (order - 1) // 2
 
 
 @inner
-def add_gentle_curve(terms: Terms, features: Singles, owner: int) -> None:
-    """One optional group: the scores and the smoother half of the curves."""
-    group = new_group(terms, 1 + (len(features) - CURVES) // 2, OPTIONAL, owner, owner)
-    copy_rows(group[:1], features[SCORES:])
-    copy_rows(group[1:], features[CURVES:])
-
-
-@inner
-def add_link(terms: Terms, of_mean: Singles, mean: Singles) -> None:
-    """Let the parents act through a curve of their fitted sum, less the line that they already have."""
-    start, rows = terms.size[0], len(mean)
-    add_gentle_curve(terms, of_mean, NOBODY)
-    centre, variance = 0.0, 1e-20
-    for row in range(rows):
-        centre += mean[row] / rows
-    for row in range(rows):
-        variance += (mean[row] - centre) ** 2
-    for term in range(start, terms.size[0]):
-        slope = 0.0
-        for row in range(rows):
-            slope += terms.values[term, row] * (mean[row] - centre) / variance
-        for row in range(rows):
-            terms.values[term, row] -= slope * (mean[row] - centre)
-
-
-@inner
-def interaction_size(feature_count: int) -> tuple[int, int]:
-    """The highest total order of an interaction's products, and how many terms one pair takes."""
-    order = feature_count // 2
-    return order, order * (order - 1) // 2 + 1
-
-
-@inner
-def add_interactions(terms: Terms, parents: Singles, pull: Singles, offered: Bools, room: int) -> int:
-    """Add products for the pairs of parents that `pull`, the weighted residual, depends on most."""
+def add_interactions(terms: Terms, parents: Singles, noise: Singles, weights: Singles, offered: Bools, room: int) -> int:
+    """Add products for up to `room` of the pairs of parents that the noise depends on. Returns their number."""
     count, feature_count, rows = parents.shape
-    order, _ = interaction_size(feature_count)
     signal = np.zeros((count, count))
     for a in range(count):
         for b in range(a):
-            if not offered[a, b]:
-                for i, j in ((SCORES, SCORES), (VALUES, VALUES), (SCORES, CURVES), (CURVES, SCORES), (CURVES, CURVES)):
-                    first, second = parents[a, i], parents[b, j]
-                    total, spread = np.float32(0.0), np.float32(1e-20)
-                    for row in range(rows):
-                        product = first[row] * second[row] * pull[row]
-                        total += product
-                        spread += product * product
-                    signal[a, b] = max(signal[a, b], total * total / spread)
-    added = 0
-    while added < room:
-        a, b = divmod(signal.argmax(), count)
+            for i, j in ((VALUES, VALUES), (SCORES, SCORES), (SCORES, CURVES), (CURVES, SCORES), (CURVES, CURVES)):
+                total, spread = np.float32(0.0), np.float32(1e-20)
+                for row in range(0 if offered[a, b] else rows):
+                    product = parents[a, i, row] * parents[b, j, row] * noise[row] * weights[row] * weights[row]
+                    total += product
+                    spread += product * product
+                signal[a, b] = max(signal[a, b], total * total / spread)
+    for added in range(room):
+        a, b = 0, 0
+        for i in range(count):
+            for j in range(i):
+                if signal[i, j] > signal[a, b]:
+                    a, b = i, j
         if signal[a, b] < INTERACTION_SIGNAL:
-            break
+            return added
         signal[a, b], offered[a, b] = 0.0, True
-        added += 1
-        _multiply(new_group(terms, 1, OPTIONAL, a, b)[0], parents[a, VALUES], parents[b, VALUES])
-        products = new_group(terms, order * (order - 1) // 2, OPTIONAL, a, b)
-        term = 0
-        for i in range(1, order):
-            for j in range(1, order - i + 1):
-                _multiply(products[term], parents[a, i if i >= CURVES else SCORES], parents[b, j if j >= CURVES else SCORES])
+        _multiply(terms.values[new_group(terms, 1, OPTIONAL, a, b)], parents[a, VALUES], parents[b, VALUES])
+        term, order = new_group(terms, interaction_size(feature_count), OPTIONAL, a, b), gentle_count(feature_count) - 1
+        for i in range(order):
+            for j in range(order - i):
+                _multiply(terms.values[term], parents[a, SCORES + i], parents[b, SCORES + j])
                 term += 1
-    return added
+    return room
 
 
 @innermost
@@ -152,22 +134,43 @@ def _multiply(target: Singles, first: Singles, second: Singles) -> None:
 
 
 @inner
-def features_of_mean(mean: Singles, positions: Floats, edges: Floats) -> Singles:
-    """The effect's features at its fitted mean, where the bin edges lie at `positions`."""
-    count, rows = CURVES + (edges.shape[1] - CURVES) // 2, len(mean)
-    features = np.zeros((edges.shape[1], rows), np.float32)
-    bins, shares = np.empty(rows, np.uint32), np.empty(rows)
-    for row in range(rows):
+def features_of_mean(mean: Singles, transform: Floats, coefficients: Floats, edges: Floats) -> Singles:
+    """The effect's gentle features at its fitted mean. `transform` and `edges` hold terms and features at the bin edges."""
+    positions = times(transform, coefficients)
+    features = np.empty((gentle_count(edges.shape[1]), len(mean)), np.float32)
+    for row in range(len(mean)):
         low, span = 0, len(positions) - 1
         while span > 1:
             half = span >> 1
             low += half * (positions[low + half] <= mean[row])
             span -= half
-        bins[row] = low
-        shares[row] = min(max((mean[row] - positions[low]) / (positions[low + 1] - positions[low]), 0.0), 1.0)
-    for feature in range(count):
-        start = edges[:, feature].copy()
-        rise = start[1:] - start[:-1]
-        for row in range(rows):
-            features[feature, row] = start[bins[row]] + shares[row] * rise[bins[row]]
+        share = min(max((mean[row] - positions[low]) / (positions[low + 1] - positions[low]), 0.0), 1.0)
+        for feature in range(len(features)):
+            below, above = edges[low, SCORES + feature], edges[low + 1, SCORES + feature]
+            features[feature, row] = below + share * (above - below)
     return features
+
+
+@inner
+def combine(coefficients: Floats, values: Singles) -> Singles:
+    """`coefficients @ values`, also where there are no terms."""
+    total = np.zeros(values.shape[1], np.float32)
+    for term in range(len(values)):
+        coefficient = np.float32(coefficients[term])
+        for row in range(len(total)):
+            total[row] += coefficient * values[term, row]
+    return total
+
+
+@inner
+def inverse_scales(log_scales: Singles) -> Singles:
+    """`exp(-log_scales)`, by a series and repeated squaring, which vectorise. Clips `log_scales` in place."""
+    weights = np.empty(len(log_scales), np.float32)
+    for row in range(len(weights)):
+        log_scales[row] = min(max(log_scales[row], -16.0), 16.0)
+        x = log_scales[row] / -64.0
+        value = 1.0 + x * (1.0 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))
+        for _ in range(6):
+            value *= value
+        weights[row] = value
+    return weights

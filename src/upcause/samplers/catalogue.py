@@ -6,6 +6,7 @@ import numpy as np
 
 from upcause.arrays import Bools, Floats, Ints, Words
 from upcause.graphs.bitsets import pack
+from upcause.runtime.progress import Deadline
 from upcause.samplers.target import Target
 
 
@@ -65,6 +66,10 @@ class Shelf:
         self._members[row], self._log_weights[row], self._promises[row] = members, log_weight, promise
         self._position[members.tobytes()] = row
         return True
+
+    def add_all(self, sets: Bools, deadline: Deadline) -> bool:
+        """Score sets until the deadline. Returns whether any was new."""
+        return sum(self.add(members) for members in sets if not deadline.passed) > 0
 
     def add_toggled(self, row: int, variable: int) -> None:
         """Score the set in `row` with `variable` added or removed."""

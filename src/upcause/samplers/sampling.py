@@ -6,15 +6,12 @@ import numpy as np
 
 from upcause.errors import InputError
 from upcause.runtime.progress import Deadline
-from upcause.runtime.threads import in_parallel
-from upcause.samplers.catalogue import Shelf
 from upcause.samplers.exact.run import MOST_VARIABLES, run_exact
 from upcause.samplers.mcmc.run import run_mcmc
 from upcause.samplers.posterior import Convergence, Posterior
-from upcause.samplers.search import search
 from upcause.samplers.settings import MCMC, Exact
 from upcause.samplers.target import Target
-from upcause.samplers.widening import widen
+from upcause.samplers.widening import choose_parent_sets
 
 # Over pruned parent sets, chains are faster than exact sums beyond this many variables.
 MOST_VARIABLES_FOR_PRUNED_SUMS = 17
@@ -38,9 +35,8 @@ def sample_posterior(
     if wants_exact and target.closed_form and (posterior := run_exact(target, [], deadline.share(0.7))):
         return _with_reasons(posterior, True, "Every parent set counts; none was pruned.")
 
-    shelves = in_parallel(lambda child: Shelf(target, child), range(target.variables))
     scoring = deadline.share(0.3 if target.closed_form else 0.8)
-    best, coverage = widen(target, shelves, search(target, shelves, rng, scoring), rng, scoring)
+    shelves, best, coverage = choose_parent_sets(target, rng, scoring)
     cut_short = scoring.passed and coverage.pruned
 
     posterior = run_exact(target, shelves, deadline.share(0.7)) if wants_exact and not target.closed_form else None

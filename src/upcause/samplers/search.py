@@ -17,13 +17,13 @@ from upcause.runtime.threads import in_parallel
 from upcause.samplers.catalogue import Shelf, parent_sets
 from upcause.samplers.orders import Ordering, best_ordering
 from upcause.samplers.target import Target
-import os
 
 # A set is scored if it promises to come this close to the best, in nats.
 SLACK = 1.0
 FIRST_LINKS = 4
 # The search ends when this many fresh starts in a row find nothing better.
-RESTARTS = int(os.environ.get("RESTARTS", 1))
+RESTARTS = 1
+RESTARTS_IN_CLOSED_FORM = 3
 
 
 def search(target: Target, shelves: list[Shelf], rng: np.random.Generator, deadline: Deadline) -> Ordering:
@@ -31,7 +31,7 @@ def search(target: Target, shelves: list[Shelf], rng: np.random.Generator, deadl
     in_parallel(partial(_add_strongest_links, deadline=deadline), shelves)
     best = improve(shelves, causal_order(target.required), rng, deadline)
     failures = 0
-    while failures < RESTARTS and not deadline.passed:
+    while failures < (RESTARTS_IN_CLOSED_FORM if target.closed_form else RESTARTS) and not deadline.passed:
         # Distant orders look worse than they are until their sets are scored, so start from the best
         # graph's links, pointed along a random order that respects the required edges.
         shuffled = rng.permutation(target.variables)
@@ -46,14 +46,17 @@ def search(target: Target, shelves: list[Shelf], rng: np.random.Generator, deadl
     return best
 
 
-def improve(shelves: list[Shelf], order: Ints, rng: np.random.Generator, deadline: Deadline, shake: bool = True) -> Ordering:
-    """Alternate between order search and scoring, from `order`, until scoring finds nothing to add."""
+def improve(shelves: list[Shelf], order: Ints, rng: np.random.Generator, deadline: Deadline, *, shake: bool = True, look_around: bool = True) -> Ordering:
+    """Alternate between order search and scoring, from `order`, until scoring finds nothing to add.
+
+    `shake` lets the order search jump, and `look_around` scores sets for the orders nearby.
+    """
     shakes = int(np.clip(40_000 // len(shelves) ** 2, 3, 100)) if shake else 0
     while True:
         report("Scoring parent sets", f"{sum(map(len, shelves)):,} so far")
         ordering = best_ordering(parent_sets(shelves), order, shakes, rng)
         order = ordering.order
-        for nearby in (False, True):
+        for nearby in (False, True) if look_around else (False,):
             if any(in_parallel(partial(_settle, ordering=ordering, nearby=nearby, deadline=deadline), shelves)):
                 break
         else:
@@ -71,7 +74,7 @@ def _settle(shelf: Shelf, ordering: Ordering, nearby: bool, deadline: Deadline) 
     scored, child = len(shelf), shelf.child
     parents = ordering.graph[:, child]
     pools = _pools(ordering, child, nearby) & shelf.target.allowed[:, child]
-    _add_all(shelf, np.vstack([parents, parents & pools[(parents & ~pools).any(axis=1)]]), deadline)
+    shelf.add_all(np.vstack([parents, parents & pools[(parents & ~pools).any(axis=1)]]), deadline)
     for _ in range(2):
         best = np.zeros(len(pools), np.int64)
         pool = 0
@@ -80,7 +83,7 @@ def _settle(shelf: Shelf, ordering: Ordering, nearby: bool, deadline: Deadline) 
             if pool == len(pools):
                 break
             shelf.add_toggled(best[pool], variable)
-        if not _add_all(shelf, shelf.target.score.suggest(child, pools, shelf.members[best]), deadline):
+        if not shelf.add_all(shelf.target.score.suggest(child, pools, shelf.members[best]), deadline):
             break
     return len(shelf) > scored
 
@@ -98,10 +101,6 @@ def _pools(ordering: Ordering, child: int, nearby: bool) -> Bools:
     downstream = ordering.paths[child]
     edge_reverses = ~downstream | (ordering.paths | itself).T[ordering.graph[child]]
     return np.vstack([another_moves, this_moves, ~downstream, edge_reverses])
-
-
-def _add_all(shelf: Shelf, sets: Bools, deadline: Deadline) -> bool:
-    return any([shelf.add(members) for members in sets if not deadline.passed])
 
 
 @compiled

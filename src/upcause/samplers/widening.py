@@ -4,7 +4,7 @@ Graphs are drawn from the sets scored so far. Each drawn set has estimates for i
 which tell both what to score next and how much probability is still missing.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
@@ -15,9 +15,9 @@ from upcause.graphs.features import ancestors, chained
 from upcause.runtime.progress import Deadline, report
 from upcause.runtime.threads import in_parallel
 from upcause.samplers.catalogue import Shelf
-from upcause.samplers.mcmc.run import quick_draws
+from upcause.samplers.mcmc.ensemble import quick_draws
 from upcause.samplers.orders import Ordering
-from upcause.samplers.search import improve
+from upcause.samplers.search import improve, search
 from upcause.samplers.target import Target
 
 # Up to this many parent sets in all, every one is scored.
@@ -58,15 +58,24 @@ class Coverage:
         return sentence if self.sufficient else sentence + remedy
 
 
-def widen(
-    target: Target, shelves: list[Shelf], best: Ordering, rng: np.random.Generator, deadline: Deadline
-) -> tuple[Ordering, Coverage]:
-    """Add to the shelves, and return the best ordering on them and how much they cover."""
+def choose_parent_sets(target: Target, rng: np.random.Generator, deadline: Deadline) -> tuple[list[Shelf], Ordering, Coverage]:
+    """Score the parent sets that matter. Returns them, the best ordering on them, and how much they cover."""
+    shelves = in_parallel(lambda child: Shelf(target, child), range(target.variables))
     possible = sum(1 << int(free) for free in (target.allowed & ~target.required).sum(axis=0))
-    if target.closed_form:
-        return best, Coverage(possible, possible, 0.0)
     if possible <= FEW_SETS:
         in_parallel(partial(_add_every_set, deadline=deadline), shelves)
+    thinned = target.score.thinned()
+    if thinned:
+        rough = replace(target, score=thinned)
+        rough_shelves, best, _ = choose_parent_sets(rough, rng, deadline.share(0.5))
+        graphs = quick_draws(rough, rough_shelves, best, 64, rng)
+        in_parallel(lambda shelf: shelf.add_all(np.vstack([best.graph[:, shelf.child], graphs[:, :, shelf.child]]), deadline), shelves)
+        best = improve(shelves, best.order, rng, deadline, look_around=False)
+    else:
+        best = search(target, shelves, rng, deadline)
+    if target.closed_form:
+        return shelves, best, Coverage(possible, possible, 0.0)
+
     most = [len(shelf) + max(100, WORK_PER_VARIABLE // (target.score.rows + 300)) for shelf in shelves]
     while True:
         scored = sum(map(len, shelves))
@@ -76,15 +85,14 @@ def widen(
         reversible = graphs & ~chained(graphs, paths)
         losses = in_parallel(partial(_widen_shelf, graphs, paths, reversible, most, deadline), shelves)
         if sum(map(len, shelves)) == scored:
-            return best, Coverage(scored, possible, max(losses))
-        best = improve(shelves, best.order, rng, deadline)
+            return shelves, best, Coverage(scored, possible, max(losses))
+        best = improve(shelves, best.order, rng, deadline, look_around=not thinned)
 
 
 def _add_every_set(shelf: Shelf, deadline: Deadline) -> None:
     allowed, required = shelf.target.allowed[:, shelf.child], shelf.target.required[:, shelf.child]
-    for members in product(*({bool(must), bool(may)} for must, may in zip(required, allowed, strict=True))):
-        if not deadline.passed:
-            shelf.add(np.array(members))
+    choices = ({bool(must), bool(may)} for must, may in zip(required, allowed, strict=True))
+    shelf.add_all(np.array(list(product(*choices))), deadline)
 
 
 def _widen_shelf(graphs: Bools, paths: Bools, reversible: Bools, most: list[int], deadline: Deadline, shelf: Shelf) -> float:

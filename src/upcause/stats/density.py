@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from upcause.arrays import Floats, Singles
-from upcause.runtime.compiled import inner
-from upcause.stats.linalg import dot, invert
+from upcause.runtime.compiled import inner, innermost
+from upcause.stats.linalg import dot, invert, products_of_columns, times
 
 REACH = 3.0
 TAIL_PRECISION = 2.0
 SMALLEST_MASS = 1e-14
+MOST_STEPS = 12
 
 
 class DensityBasis(NamedTuple):
@@ -24,15 +25,6 @@ class DensityBasis(NamedTuple):
     normal: Floats
     bends: Floats
     """The first leads to heavy tails; the others are waves, which share one prior precision."""
-
-
-class Shape(NamedTuple):
-    """A fitted density with its Laplace approximation."""
-
-    coefficients: Floats
-    precision: Floats
-    covariance: Floats
-    occam: float
 
 
 @cache
@@ -56,11 +48,13 @@ def density_basis(waves: int) -> DensityBasis:
 @inner
 def tabulate(basis: DensityBasis, shape: Floats) -> tuple[Floats, Floats]:
     """The normalised log density at each node, and the probability that each node stands for."""
-    log_density = shape @ basis.bends
+    log_density = basis.normal.copy()
     size = len(log_density)
+    for k in range(len(shape)):
+        for node in range(size):
+            log_density[node] += shape[k] * basis.bends[k, node]
     peak = -np.inf
     for node in range(size):
-        log_density[node] += basis.normal[node]
         peak = max(peak, log_density[node])
     mass = np.empty(size)
     total = 0.0
@@ -150,43 +144,54 @@ def add_intervals(lows: Floats, highs: Floats, mass: Floats, counts: Floats, end
 
 
 @inner
-def fit_shape(basis: DensityBasis, counts: Floats, start: Floats, smoothness: float, stiffest: float) -> Shape:
-    """Fit the density to counts at the nodes, and the waves' precision, up to `stiffest`, by its evidence."""
+def fit_shape(basis: DensityBasis, counts: Floats, shape: Floats, precision: Floats, stiffest: float) -> tuple[Floats, float]:
+    """Fit `shape` to counts at the nodes, and the waves' `precision`, up to `stiffest`, by its evidence.
+
+    Both change in place. Returns the shape's covariance and its Occam cost.
+    """
     size, nodes = basis.bends.shape
-    rows = counts.sum()
-    shape, precision = start.copy(), np.full(size, smoothness)
+    rows = 0.0
+    for count in counts:
+        rows += count
     precision[0] = TAIL_PRECISION
     log_density, mass = tabulate(basis, shape)
-    observed = basis.bends @ counts
-    weighted = np.empty((size, nodes))
-    for _ in range(12):
-        expected = basis.bends @ mass
-        root = np.sqrt(mass * rows)
-        for k in range(size):
-            for node in range(nodes):
-                weighted[k, node] = (basis.bends[k, node] - expected[k]) * root[node]
-        hessian, gradient = weighted @ weighted.T, np.empty(size)
-        before = dot(counts, log_density)
+    observed, weighted, gradient = times(basis.bends, counts), np.empty((nodes, size)), np.empty(size)
+    for iteration in range(MOST_STEPS):
+        expected = times(basis.bends, mass)
+        for node in range(nodes):
+            root = np.sqrt(mass[node] * rows)
+            for k in range(size):
+                weighted[node, k] = (basis.bends[k, node] - expected[k]) * root
+        hessian = products_of_columns(weighted)
         for k in range(size):
             hessian[k, k] += precision[k]
             gradient[k] = observed[k] - rows * expected[k] - precision[k] * shape[k]
-            before -= 0.5 * precision[k] * shape[k] ** 2
         covariance, log_determinant = invert(hessian)
-        step = covariance @ gradient
-        promised = dot(step, gradient)
-        for _ in range(12):
-            trial = shape + step
-            log_density, mass = tabulate(basis, trial)
-            if dot(counts, log_density) - 0.5 * dot(precision * trial, trial) >= before - 1e-6:
+        step = times(covariance, gradient)
+        before, length = dot(counts, log_density) - penalty(precision, shape), 1.0
+        for halving in range(MOST_STEPS):
+            for k in range(size):
+                shape[k] += -length * step[k] if halving else step[k]
+            log_density, mass = tabulate(basis, shape)
+            if dot(counts, log_density) - penalty(precision, shape) >= before - 1e-6:
                 break
-            step *= 0.5
-        shape = trial
+            length *= 0.5
         freedom = 0.0
         for k in range(1, size):
             freedom += 1.0 - precision[k] * covariance[k, k]
         wanted = min(stiffest, max(freedom / (dot(shape[1:], shape[1:]) + 1e-12), 1e-5))
-        occam = 0.5 * (log_determinant - np.log(TAIL_PRECISION) - (size - 1) * np.log(precision[1]))
-        if promised < 0.3 and freedom * np.log(wanted / precision[1]) ** 2 < 0.3:
+        settled = dot(step, gradient) < 0.3 and freedom * np.log(wanted / precision[1]) ** 2 < 0.3
+        if settled or iteration == MOST_STEPS - 1:
             break
-        precision[1:] = wanted
-    return Shape(shape, precision, covariance, occam)
+        for k in range(1, size):
+            precision[k] = wanted
+    return covariance, 0.5 * (log_determinant - np.log(TAIL_PRECISION) - (size - 1) * np.log(precision[1]))
+
+
+@innermost
+def penalty(precision: Floats, coefficients: Floats) -> float:
+    """What a zero-mean normal prior takes from the log likelihood."""
+    total = 0.0
+    for k in range(len(coefficients)):
+        total += 0.5 * precision[k] * coefficients[k] ** 2
+    return total

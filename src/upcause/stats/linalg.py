@@ -6,6 +6,7 @@ from upcause.arrays import Floats, Singles
 from upcause.runtime.compiled import compiled, inner, innermost
 
 SMALLEST_PIVOT = 1e-12
+GRAM_BLOCK = 2048
 
 
 @innermost
@@ -48,7 +49,12 @@ def invert(matrix: Floats) -> tuple[Floats, float]:
             weight = matrix[row, k] * root[row, row]
             for column in range(k + 1):
                 root[row, column] -= weight * root[k, column]
-    return root.T @ root, log_determinant
+    return products_of_columns(root), log_determinant
+
+
+@inner
+def products_of_columns(matrix: Floats) -> Floats:
+    return matrix.T @ matrix
 
 
 @compiled
@@ -56,8 +62,14 @@ def gram(rows: Singles) -> Floats:
     """All inner products of the rows, added up in blocks so that rounding does not grow with their length."""
     size, length = rows.shape
     total = np.zeros((size, size))
-    for start in range(0, length, 8192):
-        block = rows if length <= 8192 else np.ascontiguousarray(rows[:, start : start + 8192])
+    for start in range(0, length, GRAM_BLOCK):
+        block = rows
+        if length > GRAM_BLOCK:
+            block = np.empty((size, min(GRAM_BLOCK, length - start)), np.float32)
+            for i in range(size):
+                source = rows[i, start:]
+                for j in range(block.shape[1]):
+                    block[i, j] = source[j]
         part = block @ block.T
         for i in range(size):
             for j in range(size):
@@ -66,9 +78,32 @@ def gram(rows: Singles) -> Floats:
 
 
 @innermost
-def dot(first: Floats, second: Floats) -> float:
-    """The inner product over the length of `first`."""
-    total = 0.0
+def dot(first: Floats | Singles, second: Floats | Singles) -> float:
+    """The inner product over the length of `first`, in its precision."""
+    total = first.dtype.type(0.0)
     for index in range(len(first)):
         total += first[index] * second[index]
-    return total
+    return float(total)
+
+
+@inner
+def times(matrix: Floats, vector: Floats) -> Floats:
+    """The product of a matrix and the start of a vector."""
+    product = np.empty(len(matrix))
+    for row in range(len(matrix)):
+        product[row] = dot(matrix[row], vector)
+    return product
+
+
+@inner
+def learn_curvature(inverse_hessian: Floats, step: Floats, fall: Floats) -> None:
+    """The BFGS update, in place, after a `step` uphill over which the gradient fell by `fall`."""
+    curvature = dot(step, fall)
+    if curvature <= 1e-10:
+        return
+    expected = times(inverse_hessian, fall)
+    weight = 1.0 + dot(expected, fall) / curvature
+    for i in range(len(step)):
+        along, across = (weight * step[i] - expected[i]) / curvature, step[i] / curvature
+        for j in range(len(step)):
+            inverse_hessian[i, j] += along * step[j] - across * expected[j]

@@ -42,6 +42,8 @@ class Chain:
 
     def extend_ladder(self, rungs: int) -> None:
         """Add copies of the hottest walker until there are `rungs`."""
+        if rungs == self.rungs:
+            return
         chosen = self._ladder[np.minimum(np.arange(rungs), self.rungs - 1)]
         self._walkers = Walker(*(array[chosen] for array in self._walkers))
         gap = self._log_gaps[-1] if self.rungs > 1 else 1.0 / np.sqrt(len(self._scratch.stack))

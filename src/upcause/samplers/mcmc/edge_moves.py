@@ -9,8 +9,10 @@ from upcause.graphs.bitsets import assign, has, list_members, overlaps, reach, t
 from upcause.mechanisms.bge import BGeFormula, bge_score
 from upcause.runtime.compiled import innermost
 from upcause.samplers.mcmc.state import Scratch, Walker, accepts, pick_parent, set_parents, uniform
-import os
-P1,P2,P3=[float(x) for x in os.environ.get("MIX","0.55 0.7 0.85").split()]
+
+# The shares of the moves. The rest reverse an edge and share out its ends' other parents.
+ADD_OR_REMOVE, REPLACE, REVERSE = 0.55, 0.15, 0.15
+
 
 class ClosedForm(NamedTuple):
     """A target, with one set of forbidden and one of required parents per child."""
@@ -24,12 +26,12 @@ class ClosedForm(NamedTuple):
 @innermost
 def edge_move(form: ClosedForm, walker: Walker, scratch: Scratch, child: int, heat: float) -> None:
     choice = uniform(scratch)
-    if choice < P1:
+    if choice < ADD_OR_REMOVE:
         _add_or_remove(form, walker, scratch, child, heat)
-    elif choice < P2:
+    elif choice < ADD_OR_REMOVE + REPLACE:
         _replace_parent(form, walker, scratch, child, heat)
     else:
-        _reverse(form, walker, scratch, child, heat, choice > P3)
+        _reverse(form, walker, scratch, child, heat, choice > ADD_OR_REMOVE + REPLACE + REVERSE)
 
 
 @innermost

@@ -1,0 +1,85 @@
+"""Several chains that advance together."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from upcause.arrays import Bools, Floats, Words
+from upcause.graphs.bitsets import pack, unpack
+from upcause.runtime.progress import Deadline
+from upcause.runtime.threads import in_parallel
+from upcause.samplers.catalogue import ParentSets, Shelf, parent_sets
+from upcause.samplers.mcmc.chain import Chain
+from upcause.samplers.mcmc.edge_moves import ClosedForm
+from upcause.samplers.orders import Ordering, best_ordering
+from upcause.samplers.target import Target
+
+# A chain may start from a local optimum this far below the best graph, in nats.
+START_SLACK = 20.0
+# Wide tables start without hotter walkers: each step of heat is small there, so a short ladder is no use.
+FIRST_RUNGS, MOST_VARIABLES_FOR_FIRST_RUNGS = 4, 40
+# Moves times variables. It keeps each compiled call well under a second.
+WORK_PER_CALL = 4_000_000
+WARM_UPS = 4
+
+
+class Round(NamedTuple):
+    draws: Words
+    """Parent sets, with shape (chains, draws, variables, words)."""
+    log_weights: Floats
+
+
+class Ensemble:
+    """One chain starts at the best graph and the others at local optima, so that they can disagree.
+
+    They range over all parent sets if the score has a closed form, or else over those on the shelves.
+    """
+
+    def __init__(self, target: Target, shelves: list[Shelf], best: Ordering, chains: int, rng: np.random.Generator) -> None:
+        table = parent_sets(shelves)
+        source: ParentSets | ClosedForm = table
+        if score := target.closed_form:
+            source = ClosedForm(score.formula, target.log_prior, pack(~target.allowed.T), pack(target.required.T))
+        self._chains = []
+        for index in range(chains):
+            start = best_ordering(table, rng.permutation(target.variables), 3, rng) if index else best
+            graph = (start if start.log_weight > best.log_weight - START_SLACK else best).graph
+            log_weights = [shelf.log_weights[shelf.rows_of(graph.T[[shelf.child]])[0]] for shelf in shelves]
+            self._chains.append(Chain(source, graph, np.array(log_weights), rng))
+        self._shape = pack(best.graph).shape
+        self.rungs = FIRST_RUNGS if target.variables <= MOST_VARIABLES_FOR_FIRST_RUNGS else 1
+        self.moves = 0
+
+    def run(self, count: int, spacing: int, deadline: Deadline) -> Round | None:
+        """Tune the ladders, then take `count` draws per chain, `spacing` sweeps apart. None if time runs out."""
+        size = self._shape[0]
+        draws = np.empty((len(self._chains), count, *self._shape), np.uint64)
+        result = Round(draws, np.empty(draws.shape[:2]))
+        moves_per_draw = spacing * size * self.rungs
+        step = max(1, WORK_PER_CALL // (moves_per_draw * max(size, 20)))
+        warm_up = slice(0, max(1, min(step, count // 32)))
+        pieces = [warm_up] * WARM_UPS + [slice(start, start + step) for start in range(0, count, step)]
+        for index, piece in enumerate(pieces):
+            if deadline.passed:
+                return None
+            in_parallel(partial(self._advance, result, piece, spacing, index < WARM_UPS), range(len(self._chains)))
+        self.moves += moves_per_draw * count * len(self._chains)
+        return result
+
+    def _advance(self, result: Round, piece: slice, spacing: int, adapt: bool, index: int) -> None:
+        self._chains[index].extend_ladder(self.rungs)
+        self._chains[index].advance(result.draws[index, piece], result.log_weights[index, piece], spacing, adapt)
+
+
+def as_graphs(draws: Words) -> Bools:
+    """Turn parent sets into a stack of matrices, with `[graph, cause, effect]`."""
+    size, words = draws.shape[-2:]
+    return np.ascontiguousarray(unpack(draws.reshape(-1, size, words), size).swapaxes(1, 2))
+
+
+def quick_draws(target: Target, shelves: list[Shelf], best: Ordering, count: int, rng: np.random.Generator) -> Bools:
+    """Graphs from two short chains, without any check."""
+    result = Ensemble(target, shelves, best, 2, rng).run(count // 2, 2, Deadline())
+    assert result is not None
+    return as_graphs(result.draws)

@@ -62,6 +62,8 @@ def discover(
     if not isinstance(knowledge, Knowledge | None):
         raise InputError(f"`knowledge` must be an upcause.Knowledge, not a {type(knowledge).__name__}.")
     checked = table if isinstance(table, Table) else as_table(table, exclude=exclude, interventions=interventions)
+    if model != "gaussian":  # Flexible mechanisms would learn copied rows by heart.
+        checked = checked.without_copied_rows()
     check_size(settings, len(checked.names))
     log_prior = log_prior_by_size(prior, len(checked.names))
 

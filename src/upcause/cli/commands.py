@@ -73,6 +73,8 @@ def discover(
             seed=seed,
             max_seconds=max_seconds,
         )
+    for notice in result.diagnostics.notices:
+        printing.tell(notice)
     if out:
         written = write_links(out / "edges.csv", result.edges()), result.report(out / "report.html")
         printing.tell(f"Wrote {written[0]} and {written[1]}.")

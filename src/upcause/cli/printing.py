@@ -54,8 +54,6 @@ def showing_progress() -> Iterator[None]:
 def tell_what_was_read(table: "Table") -> None:
     kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(table.kinds).most_common())
     tell(f"Read {table.source}{table.form}: {len(table.values):,} rows, {len(table.names)} variables ({kinds}).")
-    for notice in table.notices:
-        tell(notice)
 
 
 def print_links(result: "Result") -> None:

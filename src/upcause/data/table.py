@@ -47,6 +47,20 @@ class Table:
             row_weights=self.row_weights[rows[:, None], columns],
         )
 
+    def without_copied_rows(self) -> "Table":
+        """Keep one of each set of equal rows, if there are too many for chance to have made them."""
+        rows = pd.DataFrame(np.hstack([self.values, self.row_weights]))
+        first = ~rows.duplicated().to_numpy()
+        if first.all() or first.sum() < FEWEST_ROWS:
+            return self
+        # The chance that two rows agree in a column. The square root allows for dependence between columns.
+        chances = [np.sum(pd.Series(column).value_counts(normalize=True) ** 2) for column in self.values[first].T]
+        copies, by_chance = int((~first).sum()), len(first) ** 2 / 2 * np.sqrt(np.prod(chances))
+        if copies <= 10 * by_chance:
+            return self
+        notice = f"{copies:,} rows are exact copies of other rows, and do not count again."
+        return replace(self, values=self.values[first], row_weights=self.row_weights[first], notices=(*self.notices, notice))
+
 
 def as_table(source: Any, *, exclude: Iterable[Hashable] = (), interventions: Hashable | None = None) -> Table:
     """Check a path, a pandas, polars or Arrow frame, or a 2-D array, and leave it unchanged."""

@@ -40,6 +40,9 @@ class Evaluation(NamedTuple):
     """Per row, the slope of the log likelihood along the mean, and along the log scale."""
     information: float
     """The Fisher information of the noise about its location."""
+    noise: Singles
+    bounds: Floats
+    """The lowest and the highest noise that each tied row can have."""
 
 
 @inner
@@ -49,7 +52,7 @@ def evaluate(mechanism: Mechanism, parameters: Floats, precision: Floats) -> Eva
     shape_start, exact = size + len(mechanism.scale_terms), response.exact_rows
     log_density, mass = tabulate(mechanism.density, parameters[shape_start:])
     gradient, counts = np.zeros(len(parameters)), np.zeros(len(mass))
-    pulls = np.empty((2, rows), np.float32)
+    pulls, bounds = np.empty((2, rows), np.float32), np.zeros((2, rows - exact))
 
     noise = combine(parameters[:size], mechanism.terms)
     log_scales = combine(parameters[size:shape_start], mechanism.scale_terms)
@@ -63,13 +66,13 @@ def evaluate(mechanism: Mechanism, parameters: Floats, precision: Floats) -> Eva
     for b in range(len(response.counts)):
         slope = dot(mechanism.slopes[b], parameters)
         if not slope > 0.0:
-            return Evaluation(-np.inf, gradient, counts, pulls, 1.0)
+            return Evaluation(-np.inf, gradient, counts, pulls, 1.0, noise, bounds)
         if not response.tied[b]:
             value += response.counts[b] * np.log(slope)
             for term in range(mechanism.slopes.shape[1]):
                 gradient[term] += response.counts[b] / slope * mechanism.slopes[b, term]
     if exact < rows:
-        value += _add_ties(mechanism, parameters, noise, weights, mass, counts, pulls, gradient)
+        value += _add_ties(mechanism, parameters, noise, weights, mass, counts, pulls, bounds, gradient)
 
     information = 0.0
     for row in range(rows):
@@ -87,7 +90,7 @@ def evaluate(mechanism: Mechanism, parameters: Floats, precision: Floats) -> Eva
             gradient[term] = along_bends[term - shape_start]
         gradient[term] -= precision[term] * parameters[term]
         value -= 0.5 * precision[term] * parameters[term] ** 2
-    return Evaluation(value, gradient, counts, pulls, information / rows)
+    return Evaluation(value, gradient, counts, pulls, information / rows, noise, bounds)
 
 
 @inner
@@ -99,12 +102,13 @@ def _add_ties(
     mass: Floats,
     counts: Floats,
     pulls: Singles,
+    bounds: Floats,
     gradient: Floats,
 ) -> float:
     """The log probability that each tied row falls into its bin. The outer bins are open-ended."""
     response = mechanism.response
     bins, width, exact = len(response.counts), mechanism.edges.shape[1], response.exact_rows
-    bounds, ends = np.empty((2, len(noise) - exact)), np.empty((2, len(noise) - exact))
+    ends = np.zeros((2, len(noise) - exact))
     reach = np.zeros((bins, 2, width))
     start = exact
     for b in range(bins):

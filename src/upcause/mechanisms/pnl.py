@@ -11,13 +11,15 @@ from upcause.arrays import Bools, Floats, Ints, Singles
 from upcause.mechanisms.bge import PRIOR_SCALE, BGeScore
 from upcause.mechanisms.columns import SCORES, VALUES, Response, curve_count, normality_of_values, prepare_column
 from upcause.mechanisms.evidence import finish_fit, start_fit, support_for_parent
+from upcause.mechanisms.likelihood import Evaluation
 from upcause.mechanisms.promise import PROBES, promise_of_parents
 from upcause.mechanisms.relevance import RIDGE
 from upcause.mechanisms.score import Assessment, LocalScore
 from upcause.mechanisms.selection import Families, choose_terms
 from upcause.runtime.compiled import compiled
 from upcause.runtime.threads import in_parallel
-from upcause.stats.density import DensityBasis, density_basis
+from upcause.stats.density import DensityBasis, density_basis, quantiles
+from upcause.stats.dependence import excess_dependence
 from upcause.stats.linalg import gram
 
 # The log prior odds against the flexible families.
@@ -34,8 +36,9 @@ WEAK_SUPPORT = 12.0
 # The family that starts further behind than this, in nats and in nats per row, is not fitted to the end.
 HOPELESS, HOPELESS_PER_ROW = 30.0, 0.05
 # A table with over twice this many rows is first searched on this many.
-THINNED_ROWS = 2500
+THINNED_ROWS = 1500
 
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 _NO_PARENTS = np.empty(0, np.int64)
 
 
@@ -82,6 +85,19 @@ class PNLScore(LocalScore):
     def suggest(self, child: int, pools: Bools, incumbents: Bools) -> Bools:
         return self._gaussian.suggest(child, pools, incumbents)
 
+    def misfits(self, graph: Bools) -> Floats:
+        noises = in_parallel(lambda j: self._noise_quantiles(j, np.flatnonzero(graph[:, j])), range(self.variables))
+
+        def misfit(edge: Ints) -> float:
+            cause, effect = edge
+            rivals = self._table[0][:, cause], noises[cause]
+            known = [~np.isnan(rival + noises[effect]) for rival in rivals]
+            return float(np.mean([excess_dependence(rival[rows], noises[effect][rows]) for rival, rows in zip(rivals, known, strict=True)]))
+
+        misfits = np.zeros(graph.shape)
+        misfits[graph] = in_parallel(misfit, np.argwhere(graph))
+        return misfits
+
     def thinned(self) -> LocalScore | None:
         if self.rows <= 2 * THINNED_ROWS:
             return None
@@ -102,20 +118,25 @@ class PNLScore(LocalScore):
         """The evidence over the flexible families, and its estimated change on toggling each variable."""
         key = child, parents.tobytes()
         if key not in self._fits:
-            evidence, promise = _fit_families(
-                self._features,
-                self._is_normal,
-                self._overlap,
-                child,
-                parents,
-                self._responses[child],
-                self._families,
-                self._density,
-            )
+            evidence, promise, _ = self._fit(child, parents)
             if len(parents) and -promise[weakest := parents[promise[parents].argmax()]] < WEAK_SUPPORT:
                 evidence = self._flexible(child, parents[parents != weakest])[0] - promise[weakest]
             self._fits[key] = evidence, promise
         return self._fits[key]
+
+    def _fit(self, child: int, parents: Ints) -> tuple[float, Floats, Evaluation]:
+        response = self._responses[child]
+        return _fit_families(self._features, self._is_normal, self._overlap, child, parents, response, self._families, self._density)
+
+    def _noise_quantiles(self, child: int, parents: Ints) -> Floats:
+        """Where each row's noise lies in its fitted distribution; NaN for rows that do not count."""
+        evaluation, response = self._fit(child, parents)[2], self._responses[child]
+        exact = quantiles(evaluation.noise[: response.exact_rows].astype(np.float64), evaluation.counts)
+        low, high = quantiles(evaluation.bounds, evaluation.counts)
+        spread = np.arange(len(low)) * GOLDEN_RATIO % 1.0  # Fills the intervals of tied rows evenly.
+        result = np.full(self.rows, np.nan)
+        result[response.rows] = np.append(exact, low + spread * (high - low))
+        return result
 
 
 @compiled
@@ -128,7 +149,7 @@ def _fit_families(
     response: Response,
     families: Families,
     density: DensityBasis,
-) -> tuple[float, Floats]:
+) -> tuple[float, Floats, Evaluation]:
     count, rows = len(parents), len(response.rows)
     gathered, normal = np.empty((count + 1, features.shape[1], rows), np.float32), np.empty(count + 1, np.bool_)
     for index in range(count + 1):
@@ -156,4 +177,4 @@ def _fit_families(
     promise = promise_of_parents(features, overlap, child, parents, response.rows, best.evaluation.pulls)
     for index, parent in enumerate(parents):
         promise[parent] = -support_for_parent(best, index)
-    return evidence, promise
+    return evidence, promise, best.evaluation

@@ -87,7 +87,7 @@ def fit_gaussian(products: Floats, offer: Ints, groups: Ints, stiffest: Floats, 
             coefficients[i] *= best_scale
 
         fit = GaussianFit(kept[:size], coefficients[:size], precision[:size], covariance, 0.0, 0.0)
-        wanted, freedom, occam, unrest = _review_groups(fit, groups, stiffest, iteration > 0)
+        wanted, freedom, occam, unrest = _review_groups(fit, groups, stiffest, iteration)
         if iteration == MOST_STEPS - 1 or (unrest < 0.5 and dot(step, gradient) < 1.0):
             break
         size = 0
@@ -101,14 +101,13 @@ def fit_gaussian(products: Floats, offer: Ints, groups: Ints, stiffest: Floats, 
 
 
 @inner
-def _review_groups(fit: GaussianFit, groups: Ints, stiffest: Floats, may_drop: bool) -> tuple[Floats, float, float, float]:
+def _review_groups(fit: GaussianFit, groups: Ints, stiffest: Floats, iteration: int) -> tuple[Floats, float, float, float]:
     """MacKay's update of each term's precision, which is infinite for a term to drop.
 
     Also returns the fit's degrees of freedom, its priors' part of the Occam cost, and how far it is from rest.
     """
     wanted = fit.precision.copy()
     all_freedom, occam, unrest = 0.0, 0.0, 0.0
-    weakest_start, weakest_stop, weakest_gain = 0, 0, GROUP_COST
     start = 0
     while start < len(wanted):
         limit, precision = stiffest[fit.kept[start]], fit.precision[start]
@@ -124,15 +123,14 @@ def _review_groups(fit: GaussianFit, groups: Ints, stiffest: Floats, may_drop: b
             all_freedom += freedom
             unrest = max(unrest, freedom * np.log(target / precision) ** 2)
             occam += (GROUP_COST if limit == OPTIONAL else 0.0) - 0.5 * (stop - start) * np.log(precision)
-            if limit == OPTIONAL and may_drop:
-                if freedom < 0.3 or (gain < 0.0 and energy * precision < 0.5 * freedom):  # It is fading away.
-                    target, unrest = np.inf, np.inf
-                elif gain < weakest_gain:
-                    weakest_start, weakest_stop, weakest_gain = start, stop, gain
+            if limit == OPTIONAL and iteration > 0:
+                fading = freedom < 0.3 or (gain < 0.0 and energy * precision < 0.5 * freedom)
+                if fading or gain < GROUP_COST:
+                    unrest = np.inf
+                    # Neighbouring groups can stand in for each other, so two doubtful ones do not go together.
+                    if fading or (iteration > 1 and wanted[start - 1] != np.inf):
+                        target = np.inf
             for term in range(start, stop):
                 wanted[term] = target
         start = stop
-    if unrest < np.inf:  # Groups can stand in for each other, so the doubtful ones go one at a time.
-        for term in range(weakest_start, weakest_stop):
-            wanted[term], unrest = np.inf, np.inf
     return wanted, all_freedom, occam, unrest

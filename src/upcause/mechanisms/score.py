@@ -24,6 +24,10 @@ class LocalScore(ABC):
     def assess(self, child: int, parents: Ints) -> Assessment:
         """Score one parent set. Safe to call from several threads."""
 
+    def misfits(self, graph: Bools) -> Floats | None:
+        """For each edge, by how many nats its effect's noise fails to be independent. None if that is not checked."""
+        return None
+
     def thinned(self) -> "LocalScore | None":
         """The same score on far fewer rows, if that is much cheaper, for a first search."""
         return None

@@ -99,8 +99,8 @@ def choose_terms(
             log_scales = combine(scale.fit.coefficients, scale.values)
             weights = inverse_scales(log_scales)
         known = terms.size[0]
-        room -= add_interactions(terms, parents, noise, weights, offered_pairs, room)
         is_scaled = len(scale.values) > 0
+        room -= add_interactions(terms, parents, noise, weights, offered_pairs, room)
         if terms.size[0] == known and not is_scaled and not was_scaled:
             break
         if not (stage == 0 and is_scaled):  # Dropped terms get another chance when rows are first weighted.

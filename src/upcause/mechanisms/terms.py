@@ -13,7 +13,8 @@ from upcause.stats.linalg import times
 # The tightest priors of the terms that are never dropped, as precisions in units of the noise.
 LINEAR_PRECISION = 1.0
 TRANSFORM_PRECISION = 10.0
-# A pair of parents is offered an interaction when a product's chi-square statistic reaches this.
+# A pair of parents is offered an interaction when a product's chi-square statistic reaches this,
+# plus an allowance for the number of pairs.
 INTERACTION_SIGNAL = 5.0
 NOBODY = -1
 
@@ -115,7 +116,7 @@ def add_interactions(terms: Terms, parents: Singles, noise: Singles, weights: Si
             for j in range(i):
                 if signal[i, j] > signal[a, b]:
                     a, b = i, j
-        if signal[a, b] < INTERACTION_SIGNAL:
+        if signal[a, b] < INTERACTION_SIGNAL + 2.0 * np.log(count * (count - 1) / 2):
             return added
         signal[a, b], offered[a, b] = 0.0, True
         _multiply(terms.values[new_group(terms, 1, OPTIONAL, a, b)], parents[a, VALUES], parents[b, VALUES])

@@ -9,11 +9,13 @@ class Diagnostics:
 
     converged: bool
     reasons: tuple[str, ...]
-    """Why the run did or did not converge, and whether parent sets were pruned."""
+    """Why the run did or did not converge, whether parent sets were pruned, and how well the model fits."""
     notices: tuple[str, ...] = ()
     """What was done to the table, such as columns set aside."""
     pruned: bool = False
     """Whether some parent sets were left out of the posterior."""
+    discount: float = 1.0
+    """What the evidence for directions was divided by, because the mechanisms did not fit."""
     r_hat: float | None = None
     """The worst split R-hat over the edges, for `mcmc`."""
     effective_sample_size: float | None = None

@@ -17,7 +17,7 @@ LONGEST_LABEL = 28
 LAYER_HEIGHT = 62.0
 GAP = 16.0
 PAGE_WIDTH = 760.0
-COLOURS = {"directed": "#1f4e8c", "undecided": "#b5651d"}
+COLOURS = {"directed": "#1f4e8c", "undecided": "#b5651d", "doubtful": "#8a8f98"}
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from matplotlib.path import Path
 from upcause.results.drawing import BOX_HEIGHT, COLOURS, FONT_SIZE, Drawing
 
 LEGEND_HEIGHT = 24.0
-LEGEND_WIDTH = 260.0
+LEGEND_WIDTH = 280.0
 LARGEST_INCHES = 60.0
-DASHES = {"directed": "solid", "undecided": "dashed"}
+DASHES = {"directed": "solid", "undecided": "dashed", "doubtful": "dotted"}
 
 
 def plot_graph(drawing: Drawing, axes: Axes | None) -> Axes:
@@ -41,5 +41,5 @@ def plot_graph(drawing: Drawing, axes: Axes | None) -> Axes:
         axes.add_patch(FancyBboxPatch(corner, box.width, BOX_HEIGHT, style, facecolor="#f3f6fa", edgecolor="#5b6b80"))
         axes.text(box.x, box.y, box.label, ha="center", va="center", size=FONT_SIZE * zoom, parse_math=False)
     keys = [Line2D([], [], color=COLOURS[status], linestyle=DASHES[status], label=status) for status in COLOURS]
-    axes.legend(handles=keys, loc="lower center", ncols=2, frameon=False, fontsize=9 * zoom, borderaxespad=0)
+    axes.legend(handles=keys, loc="lower center", ncols=3, frameon=False, fontsize=9 * zoom, borderaxespad=0)
     return axes

@@ -84,8 +84,8 @@ class Result:
     def summary(self) -> str:
         """How many links there are of each status, in a sentence."""
         counts = self.edges()["status"].value_counts()
-        directed, undecided, weak = (counts.get(status, 0) for status in ("directed", "undecided", "weak"))
-        return f"Links among {len(self.names)} variables: {directed} directed, {undecided} undecided and {weak} weak."
+        *most, last = (f"{counts.get(status, 0)} {status}" for status in ("directed", "undecided", "doubtful", "weak"))
+        return f"Links among {len(self.names)} variables: {', '.join(most)} and {last}."
 
     def edges(self) -> pd.DataFrame:
         """One row per plausible link, in its likelier direction, the surest links first."""
@@ -95,6 +95,7 @@ class Result:
         keeps_order = forward[first, second] >= forward[second, first]
         causes, effects = np.where(keeps_order, first, second), np.where(keeps_order, second, first)
         probability, linked = forward[causes, effects], adjacency[causes, effects]
+        doubtful = np.zeros(forward.shape, bool) if self._posterior.doubtful is None else self._posterior.doubtful
         links = pd.DataFrame(
             {
                 "cause": [self.names[index] for index in causes],
@@ -102,8 +103,8 @@ class Result:
                 "probability": probability,
                 "adjacency": linked,
                 "status": np.select(
-                    [linked < LIKELY_ADJACENCY, probability >= FIRM_SHARE * linked],
-                    ["weak", "directed"],
+                    [linked < LIKELY_ADJACENCY, doubtful[causes, effects], probability >= FIRM_SHARE * linked],
+                    ["weak", "doubtful", "directed"],
                     "undecided",
                 ),
             }

@@ -21,6 +21,7 @@ class Convergence:
     converged: bool
     reasons: tuple[str, ...]
     pruned: bool = False
+    discount: float = 1.0
     r_hat: float | None = None
     effective_sample_size: float | None = None
 
@@ -34,6 +35,8 @@ class Posterior:
     best_graph: Bools
     draw: Draw
     convergence: Convergence
+    doubtful: Bools | None = None
+    """The links whose mechanism does not fit, where that was checked."""
 
     def rearranged(self, order: Ints) -> "Posterior":
         """The same posterior, with variable `order[k]` in place `k`."""
@@ -41,6 +44,7 @@ class Posterior:
             self,
             edge_probabilities=_take(self.edge_probabilities, order),
             best_graph=_take(self.best_graph, order),
+            doubtful=None if self.doubtful is None else _take(self.doubtful, order),
             draw=partial(_draw_rearranged, self.draw, order),
         )
 

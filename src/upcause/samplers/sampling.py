@@ -6,12 +6,14 @@ import numpy as np
 
 from upcause.errors import InputError
 from upcause.runtime.progress import Deadline
+from upcause.samplers.discount import Misfit, discounted, judge_misfit
 from upcause.samplers.exact.run import MOST_VARIABLES, run_exact
+from upcause.samplers.mcmc.ensemble import quick_draws
 from upcause.samplers.mcmc.run import run_mcmc
 from upcause.samplers.posterior import Convergence, Posterior
 from upcause.samplers.settings import MCMC, Exact
 from upcause.samplers.target import Target
-from upcause.samplers.widening import choose_parent_sets
+from upcause.samplers.widening import Choice, choose_again, choose_parent_sets
 
 # Over pruned parent sets, chains are faster than exact sums beyond this many variables.
 MOST_VARIABLES_FOR_PRUNED_SUMS = 17
@@ -36,7 +38,7 @@ def sample_posterior(
         return _with_reasons(posterior, True, "Every parent set counts; none was pruned.")
 
     scoring = deadline.share(0.3 if target.closed_form else 0.8)
-    shelves, best, coverage = choose_parent_sets(target, rng, scoring)
+    target, (shelves, best, coverage), misfit = _prepare(target, rng, scoring)
     cut_short = scoring.passed and coverage.pruned
 
     posterior = run_exact(target, shelves, deadline.share(0.7)) if wants_exact and not target.closed_form else None
@@ -49,10 +51,28 @@ def sample_posterior(
             posterior = run_exact(target, shelves, deadline) or posterior
     if cut_short:
         reasons.append("max_seconds ended the search for parent sets early, so better graphs may exist.")
-    return _with_reasons(posterior, coverage.sufficient and not cut_short, *reasons, pruned=coverage.pruned)
+    if misfit:
+        reasons.append(str(misfit))
+        posterior = replace(posterior, doubtful=misfit.doubtful)
+    posterior = _with_reasons(posterior, coverage.sufficient and not cut_short, *reasons)
+    return replace(posterior, convergence=replace(posterior.convergence, pruned=coverage.pruned, discount=target.discount))
 
 
-def _with_reasons(posterior: Posterior, sound: bool, *reasons: str, pruned: bool = False) -> Posterior:
+def _prepare(target: Target, rng: np.random.Generator, deadline: Deadline) -> tuple[Target, Choice, Misfit | None]:
+    """Choose parent sets, check the best graph's fit, and choose again if that calls for a discount."""
+    choice = choose_parent_sets(target, rng, deadline)
+    misfits = target.score.misfits(choice.best.graph)
+    if misfits is None:
+        return target, choice, None
+    misfit = judge_misfit(choice.best.graph, misfits)
+    if misfit.discount > 1.0:
+        count = int(np.clip(4e7 / target.variables**2, 256, 16384))
+        target = discounted(target, misfit.discount, quick_draws(choice.shelves, choice.best, count, rng))
+        choice = choose_again(target, choice, rng, deadline)
+    return target, choice, misfit
+
+
+def _with_reasons(posterior: Posterior, sound: bool, *reasons: str) -> Posterior:
     before: Convergence = posterior.convergence
-    after = replace(before, converged=before.converged and sound, reasons=(*before.reasons, *reasons), pruned=pruned)
+    after = replace(before, converged=before.converged and sound, reasons=(*before.reasons, *reasons))
     return replace(posterior, convergence=after)

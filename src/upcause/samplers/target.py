@@ -22,6 +22,10 @@ class Target:
     allowed: Bools
     required: Bools
     """Both are indexed by [cause, effect]."""
+    discount: float = 1.0
+    """Divides each log weight."""
+    link_bonus: Floats | None = None
+    """Is then added for each edge, by [cause, effect]."""
 
     @property
     def variables(self) -> int:
@@ -40,7 +44,12 @@ class Target:
         step[parents] = self.log_prior[count - 1]
         free = self.allowed[:, child] & ~self.required[:, child]
         prior = self.log_prior[count]
-        return log_evidence + prior, np.where(free, promise + step - prior, -np.inf)
+        log_weight, change = (log_evidence + prior) / self.discount, (promise + step - prior) / self.discount
+        if self.link_bonus is not None:
+            bonus = self.link_bonus[:, child]
+            log_weight, change = log_weight + bonus[parents].sum(), change + bonus
+            change[parents] -= 2 * bonus[parents]
+        return log_weight, np.where(free, change, -np.inf)
 
 
 def log_prior_by_size(prior: str | float, variables: int) -> Floats:

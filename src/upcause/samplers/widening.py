@@ -7,12 +7,13 @@ which tell both what to score next and how much probability is still missing.
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from upcause.arrays import Bools
+from upcause.arrays import Bools, Ints
 from upcause.graphs.features import ancestors, chained
-from upcause.runtime.progress import Deadline, report
+from upcause.runtime.progress import Deadline
 from upcause.runtime.threads import in_parallel
 from upcause.samplers.catalogue import Shelf
 from upcause.samplers.mcmc.ensemble import quick_draws
@@ -23,10 +24,8 @@ from upcause.samplers.target import Target
 # Up to this many parent sets in all, every one is scored.
 FEW_SETS = 100
 # The share of one variable's posterior that may stay unscored, and the share at which a run has failed.
-WANTED_LOSS = 0.01
+WANTED_LOSS, WANTED_LOSS_WHEN_FLATTER = 0.01, 0.05
 HIGHEST_LOSS = 0.1
-# An edge whose reversal is open in this share of the graphs gets the reversal scored.
-COMMON_REVERSAL = 0.02
 # The fits that one variable may take, times the rows that each fit passes over.
 WORK_PER_VARIABLE = 1_000_000
 
@@ -58,35 +57,54 @@ class Coverage:
         return sentence if self.sufficient else sentence + remedy
 
 
-def choose_parent_sets(target: Target, rng: np.random.Generator, deadline: Deadline) -> tuple[list[Shelf], Ordering, Coverage]:
-    """Score the parent sets that matter. Returns them, the best ordering on them, and how much they cover."""
-    shelves = in_parallel(lambda child: Shelf(target, child), range(target.variables))
-    possible = sum(1 << int(free) for free in (target.allowed & ~target.required).sum(axis=0))
-    if possible <= FEW_SETS:
-        in_parallel(partial(_add_every_set, deadline=deadline), shelves)
-    thinned = target.score.thinned()
-    if thinned:
-        rough = replace(target, score=thinned)
-        rough_shelves, best, _ = choose_parent_sets(rough, rng, deadline.share(0.5))
-        graphs = quick_draws(rough, rough_shelves, best, 64, rng)
-        in_parallel(lambda shelf: shelf.add_all(np.vstack([best.graph[:, shelf.child], graphs[:, :, shelf.child]]), deadline), shelves)
-        best = improve(shelves, best.order, rng, deadline, look_around=False)
-    else:
-        best = search(target, shelves, rng, deadline)
-    if target.closed_form:
-        return shelves, best, Coverage(possible, possible, 0.0)
+class Choice(NamedTuple):
+    """The scored parent sets, the best ordering on them, and how much of the posterior they cover."""
 
+    shelves: list[Shelf]
+    best: Ordering
+    coverage: Coverage
+
+
+def choose_parent_sets(target: Target, rng: np.random.Generator, deadline: Deadline) -> Choice:
+    shelves = in_parallel(partial(Shelf, target), range(target.variables))
+    if _possible_sets(target) <= FEW_SETS:
+        in_parallel(partial(_add_every_set, deadline=deadline), shelves)
+    if thinned := target.score.thinned():
+        rough = choose_parent_sets(replace(target, score=thinned), rng, deadline.share(0.5))
+        graphs = np.concatenate([rough.best.graph[None], quick_draws(rough.shelves, rough.best, 64, rng)])
+        in_parallel(lambda shelf: shelf.add_all(graphs[:, :, shelf.child], deadline), shelves)
+        return _widen(shelves, rough.best.order, WANTED_LOSS, False, rng, deadline)
+    best = search(target, shelves, rng, deadline)
+    if target.closed_form:
+        return Choice(shelves, best, Coverage(_possible_sets(target), _possible_sets(target), 0.0))
+    return _widen(shelves, best.order, WANTED_LOSS, True, rng, deadline)
+
+
+def choose_again(target: Target, earlier: Choice, rng: np.random.Generator, deadline: Deadline) -> Choice:
+    """Carry a choice over to a flatter target with the same score."""
+    shelves = in_parallel(partial(Shelf, target), range(target.variables))
+    in_parallel(lambda shelf: shelf.add_all(earlier.shelves[shelf.child].members, Deadline()), shelves)
+    return _widen(shelves, earlier.best.order, WANTED_LOSS_WHEN_FLATTER, False, rng, deadline)
+
+
+def _possible_sets(target: Target) -> int:
+    return sum(1 << int(free) for free in (target.allowed & ~target.required).sum(axis=0))
+
+
+def _widen(
+    shelves: list[Shelf], order: Ints, wanted_loss: float, look_around: bool, rng: np.random.Generator, deadline: Deadline
+) -> Choice:
+    target = shelves[0].target
     most = [len(shelf) + max(100, WORK_PER_VARIABLE // (target.score.rows + 300)) for shelf in shelves]
     while True:
-        scored = sum(map(len, shelves))
-        report("Scoring parent sets", f"{scored:,} so far")
-        graphs = quick_draws(target, shelves, best, int(np.clip(4e6 / target.variables**2, 16, 1024)), rng)
+        best = improve(shelves, order, rng, deadline, look_around=look_around)
+        order, scored = best.order, sum(map(len, shelves))
+        graphs = quick_draws(shelves, best, int(np.clip(4e6 / target.variables**2, 16, 1024)), rng)
         paths = ancestors(graphs)
         reversible = graphs & ~chained(graphs, paths)
-        losses = in_parallel(partial(_widen_shelf, graphs, paths, reversible, most, deadline), shelves)
+        losses = in_parallel(partial(_widen_shelf, graphs, paths, reversible, wanted_loss, most, deadline), shelves)
         if sum(map(len, shelves)) == scored:
-            return shelves, best, Coverage(scored, possible, max(losses))
-        best = improve(shelves, best.order, rng, deadline, look_around=not thinned)
+            return Choice(shelves, best, Coverage(scored, _possible_sets(target), max(losses)))
 
 
 def _add_every_set(shelf: Shelf, deadline: Deadline) -> None:
@@ -95,19 +113,20 @@ def _add_every_set(shelf: Shelf, deadline: Deadline) -> None:
     shelf.add_all(np.array(list(product(*choices))), deadline)
 
 
-def _widen_shelf(graphs: Bools, paths: Bools, reversible: Bools, most: list[int], deadline: Deadline, shelf: Shelf) -> float:
+def _widen_shelf(graphs: Bools, paths: Bools, reversible: Bools, wanted_loss: float, most: list[int], deadline: Deadline, shelf: Shelf) -> float:
     """Score what one child lacks most. Returns the share of its posterior that was missing before that."""
     child = shelf.child
     rows, row_of_graph = np.unique(shelf.rows_of(graphs[:, :, child]), return_inverse=True)
     shares = (row_of_graph == np.arange(len(rows))[:, None]) / len(graphs)
     promises = shelf.promises[rows]
     missing = (shares @ ~paths[:, child] * np.exp(np.minimum(promises, 5.0))).ravel()
-    reversals = (shares @ (reversible[:, child] | reversible[:, :, child]) > COMMON_REVERSAL) & (promises > -np.inf)
+    # The estimates are too rough to judge a reversal, so the sets for all common ones are scored.
+    reversals = (shares @ (reversible[:, child] | reversible[:, :, child]) > 2 * wanted_loss) & (promises > -np.inf)
 
     wanted = np.flatnonzero(reversals)
-    if missing.sum() > WANTED_LOSS:
+    if missing.sum() > wanted_loss:
         ascending = np.argsort(missing, kind="stable")
-        wanted = np.append(wanted, ascending[np.cumsum(missing[ascending]) > WANTED_LOSS / 2][::-1])
+        wanted = np.append(wanted, ascending[np.cumsum(missing[ascending]) > wanted_loss / 2][::-1])
     limit = min(most[child], 2 * len(shelf) + 20)
     for row, variable in zip(*np.unravel_index(wanted, promises.shape), strict=True):
         if deadline.passed or len(shelf) >= limit:

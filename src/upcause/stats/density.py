@@ -45,6 +45,12 @@ def density_basis(waves: int) -> DensityBasis:
     return DensityBasis(normal, np.vstack([heavy, bends]))
 
 
+def quantiles(z: Floats, mass: Floats) -> Floats:
+    """The share of `mass`, given at the nodes, that lies below each value."""
+    below = (np.cumsum(mass) - mass / 2) / mass.sum()
+    return np.asarray(np.interp(z / np.hypot(REACH, z), np.linspace(-1.0, 1.0, len(mass)), below))
+
+
 @inner
 def tabulate(basis: DensityBasis, shape: Floats) -> tuple[Floats, Floats]:
     """The normalised log density at each node, and the probability that each node stands for."""

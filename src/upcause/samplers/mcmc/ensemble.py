@@ -13,7 +13,6 @@ from upcause.samplers.catalogue import ParentSets, Shelf, parent_sets
 from upcause.samplers.mcmc.chain import Chain
 from upcause.samplers.mcmc.edge_moves import ClosedForm
 from upcause.samplers.orders import Ordering, best_ordering
-from upcause.samplers.target import Target
 
 # A chain may start from a local optimum this far below the best graph, in nats.
 START_SLACK = 20.0
@@ -36,8 +35,8 @@ class Ensemble:
     They range over all parent sets if the score has a closed form, or else over those on the shelves.
     """
 
-    def __init__(self, target: Target, shelves: list[Shelf], best: Ordering, chains: int, rng: np.random.Generator) -> None:
-        table = parent_sets(shelves)
+    def __init__(self, shelves: list[Shelf], best: Ordering, chains: int, rng: np.random.Generator) -> None:
+        target, table = shelves[0].target, parent_sets(shelves)
         source: ParentSets | ClosedForm = table
         if score := target.closed_form:
             source = ClosedForm(score.formula, target.log_prior, pack(~target.allowed.T), pack(target.required.T))
@@ -78,8 +77,8 @@ def as_graphs(draws: Words) -> Bools:
     return np.ascontiguousarray(unpack(draws.reshape(-1, size, words), size).swapaxes(1, 2))
 
 
-def quick_draws(target: Target, shelves: list[Shelf], best: Ordering, count: int, rng: np.random.Generator) -> Bools:
+def quick_draws(shelves: list[Shelf], best: Ordering, count: int, rng: np.random.Generator) -> Bools:
     """Graphs from two short chains, without any check."""
-    result = Ensemble(target, shelves, best, 2, rng).run(count // 2, 2, Deadline())
+    result = Ensemble(shelves, best, 2, rng).run(count // 2, 2, Deadline())
     assert result is not None
     return as_graphs(result.draws)

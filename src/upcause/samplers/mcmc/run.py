@@ -35,7 +35,7 @@ STUCK_R_HAT, STUCK_SWEEPS, MOST_RUNGS = 1.1, 4096, 16
 def run_mcmc(
     settings: MCMC, target: Target, shelves: list[Shelf], best: Ordering, rng: np.random.Generator, deadline: Deadline
 ) -> Posterior:
-    ensemble = Ensemble(target, shelves, best, settings.chains, rng)
+    ensemble = Ensemble(shelves, best, settings.chains, rng)
     budget = MOST_MOVES if target.closed_form else MOST_LISTED_MOVES
     words = settings.chains * BATCHES * target.variables * -(-target.variables // 64)
     most_draws = BATCHES * min(MOST_DRAWS_PER_BATCH, 1 << max(2, (MOST_STORED_WORDS // words).bit_length() - 1))

@@ -122,4 +122,6 @@ def _check_writable(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise InputError(f"Cannot write to the folder {str(folder)!r}: {error.strerror}. Choose another --out.") from None
+        raise InputError(
+            f"Cannot write to the folder {str(folder)!r}: {error.strerror}. Choose another --out."
+        ) from None

@@ -61,7 +61,9 @@ def print_links(result: "Result") -> None:
     for link in result.edges().to_dict("records"):
         arrow = "->" if link["status"] == "directed" else "-?"
         names = _printable(str(link["cause"])), _printable(str(link["effect"]))
-        rows.append((names[0], arrow, names[1], f"{link['probability']:11.2f}", f"{link['adjacency']:10.2f}", link["status"]))
+        rows.append(
+            (names[0], arrow, names[1], f"{link['probability']:11.2f}", f"{link['adjacency']:10.2f}", link["status"])
+        )
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]
     closing = [result.summary, result.diagnostics.verdict, *result.diagnostics.reasons]

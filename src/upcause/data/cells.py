@@ -8,8 +8,8 @@ import pandas as pd
 from upcause.errors import InputError
 
 MISSING = frozenset(
-    ["", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "<na>", "nat", "?", ".", "-", "--", "–", "—"]
-    + ["#n/a", "#na", "#value!", "#div/0!", "#num!", "#null!", "\\n"]
+    {"", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "<na>", "nat", "\\n"}
+    | {"?", ".", "-", "--", "–", "—", "#n/a", "#na", "#value!", "#div/0!", "#num!", "#null!"}
 )
 _UNITS = "%$€£¥"
 _SPELLINGS = str.maketrans({"−": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " "})
@@ -17,7 +17,9 @@ _SPELLINGS = str.maketrans({"−": "-", "’": "'", "\u00a0": " ", "\u202f": " "
 
 def _pattern(decimal: str, group: str) -> re.Pattern[str]:
     whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:[{group} '][0-9]{{3}})+"
-    return re.compile(f"[-+]?(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:e[-+]?[0-9]+)?|[-+]?inf(?:inity)?")
+    return re.compile(
+        f"[-+]?(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:e[-+]?[0-9]+)?|[-+]?inf(?:inity)?"
+    )
 
 
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}

@@ -37,7 +37,7 @@ def kind_of(values: Floats) -> Kind:
 def as_numbers(column: pd.Series, decimal: str | None) -> Floats | Unusable:
     """The column's values, with NaN for missing cells."""
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
-        column = column.cat.codes.where(column.notna()).rename(column.name)
+        column = column.cat.codes.where(column.notna())
     elif types.is_timedelta64_dtype(column):
         column = column.dt.total_seconds()
     if types.is_datetime64_any_dtype(column):

@@ -60,7 +60,9 @@ def find_header(rows: Grid, header: bool | None) -> tuple[int | None, int]:
 
     first_data = next((index for index, row in enumerate(rows) if holds_data(row)), len(rows))
     fullest = max(range(first_data), key=lambda index: _filled(rows[index][: width + 1]), default=None)
-    if fullest is not None and (2 * _filled(rows[fullest]) > max(map(_filled, body), default=0) or first_data == len(rows)):
+    if fullest is not None and (
+        2 * _filled(rows[fullest]) > max(map(_filled, body), default=0) or first_data == len(rows)
+    ):
         return (None, fullest) if header is False else (fullest, fullest + 1)
     if header or (header is None and _numbers_as_names(rows[first_data:], width, numeric)):
         return first_data, first_data + 1

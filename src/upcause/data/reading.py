@@ -65,7 +65,9 @@ def decode(content: bytes, name: str) -> str:
     return str(text)
 
 
-def _read_delimited(text: str, name: str, separator: str | None, decimal: str | None, header: bool | None) -> pd.DataFrame:
+def _read_delimited(
+    text: str, name: str, separator: str | None, decimal: str | None, header: bool | None
+) -> pd.DataFrame:
     stream = io.StringIO(text, newline=None)
     lines = list(islice(stream, SAMPLE_LINES))
     separator = separator or find_separator(lines)
@@ -99,9 +101,9 @@ def _read_delimited(text: str, name: str, separator: str | None, decimal: str | 
             raise _too_many_cells(name, start + (int(where[1]) if where else 1), len(names)) from None
         raise InputError(f"{name} has a quotation mark that is never closed. Close or remove it.") from None
     frame.index = pd.RangeIndex(start + 1, start + 1 + len(frame), name="line")
-    if (overflow := frame.pop(len(names)).first_valid_index()) is not None:
+    if (overflow := frame.iloc[:, -1].first_valid_index()) is not None:
         raise _too_many_cells(name, overflow, len(names))
-    frame.columns = pd.Index(names)
+    frame = frame.iloc[:, :-1].set_axis(names, axis=1)
     frame.attrs.update(decimal=decimal, form=f", separated by {SEPARATORS.get(separator, repr(separator))}")
     return frame
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from upcause.arrays import Floats, Ints
+from upcause.arrays import Bools, Floats, Ints
 from upcause.data.cells import MISSING, tidy
 from upcause.data.kinds import Kind, Unusable, as_numbers, is_counter, is_identifier, kind_of
 from upcause.data.names import find_column, listing
@@ -59,13 +59,15 @@ class Table:
         if copies <= 10 * by_chance:
             return self
         notice = f"{copies:,} rows are exact copies of other rows, and do not count again."
-        return replace(self, values=self.values[first], row_weights=self.row_weights[first], notices=(*self.notices, notice))
+        return replace(
+            self, values=self.values[first], row_weights=self.row_weights[first], notices=(*self.notices, notice)
+        )
 
 
 def as_table(source: Any, *, exclude: Iterable[Hashable] = (), interventions: Hashable | None = None) -> Table:
     """Check a path, a pandas, polars or Arrow frame, or a 2-D array, and leave it unchanged."""
     frame = _without_blanks(_as_frame(source))
-    everything = list(frame.columns)
+    everything: list[Hashable] = list(frame.columns)
     if repeated := [name for name, count in Counter(map(str, everything)).items() if count > 1]:
         raise InputError(f"More than one column is named {listing(repeated)}. Give each column its own name.")
     excluded = {find_column(name, everything, "exclude") for name in _as_names(exclude)}
@@ -82,7 +84,7 @@ def as_table(source: Any, *, exclude: Iterable[Hashable] = (), interventions: Ha
     read = {name: as_numbers(frame.iloc[:, at], decimal) for at, name in enumerate(everything) if at not in excluded}
     columns, notices = _usable(read)
     values = np.column_stack(list(columns.values()))
-    complete = ~np.isnan(values).any(axis=1)
+    complete: Bools = ~np.isnan(values).any(axis=1)
     if not complete.all():
         notices.append(_missing_notice(columns, int(complete.sum()), len(complete)))
         columns, more = _usable({name: column[complete] for name, column in columns.items()})
@@ -92,7 +94,7 @@ def as_table(source: Any, *, exclude: Iterable[Hashable] = (), interventions: Ha
     names, values = list(columns), np.column_stack(list(columns.values()))
     weights = np.ones(values.shape, np.int64)
     if interventions is not None:
-        weights = _observed(frame.iloc[complete, marker], everything)[:, [everything.index(name) for name in names]]
+        weights = _observed(frame.iloc[:, marker][complete], everything)[:, [everything.index(name) for name in names]]
         for name, column, counts in zip(names, values.T, weights.T, strict=True):
             if counts.sum() < FEWEST_ROWS or np.ptp(column[counts > 0]) == 0:
                 raise InputError(
@@ -129,7 +131,7 @@ def _without_blanks(frame: pd.DataFrame) -> pd.DataFrame:
     filled = frame.notna().to_numpy()
     unnamed = np.array([name == "" for name in frame.columns], dtype=bool)
     rows, columns = filled.any(axis=1), filled.any(axis=0) | ~unnamed
-    return frame if rows.all() and columns.all() else frame.iloc[rows, columns]
+    return frame if rows.all() and columns.all() else frame.iloc[np.flatnonzero(rows), np.flatnonzero(columns)]
 
 
 def _as_names(names: Iterable[Hashable] | None) -> Iterable[Hashable]:
@@ -161,7 +163,7 @@ def _without_repeats(columns: dict[Hashable, Floats]) -> tuple[dict[Hashable, Fl
     values = np.column_stack(list(columns.values()))
     if len(values) < len(columns) + 10:  # With few rows, any column is a sum of the others.
         return columns, []
-    correlations, names = np.corrcoef(standardise(values).T), list(columns)
+    correlations, names = np.asarray(np.corrcoef(standardise(values).T)), list(columns)
     left, reasons = correlations.copy(), {}
     for at, name in enumerate(names):
         if left[at, at] > 1e-12:
@@ -174,11 +176,15 @@ def _without_repeats(columns: dict[Hashable, Floats]) -> tuple[dict[Hashable, Fl
     return _set_aside(columns, reasons)
 
 
-def _set_aside(columns: dict[Hashable, Floats], reasons: dict[Hashable, str]) -> tuple[dict[Hashable, Floats], list[str]]:
+def _set_aside(
+    columns: dict[Hashable, Floats], reasons: dict[Hashable, str]
+) -> tuple[dict[Hashable, Floats], list[str]]:
     kept = {name: values for name, values in columns.items() if name not in reasons}
     notices = [f"Column {str(name)!r} is set aside: it {reason}." for name, reason in reasons.items()]
     if len(kept) < 2:
-        raise InputError(" ".join([f"At least 2 usable columns are needed, and the table has {len(kept)}.", *notices[:5]]))
+        raise InputError(
+            " ".join([f"At least 2 usable columns are needed, and the table has {len(kept)}.", *notices[:5]])
+        )
     return kept, notices
 
 

@@ -22,7 +22,7 @@ def unpack(words: Words, size: int) -> Bools:
     return np.unpackbits(np.ascontiguousarray(words).view(np.uint8), -1, size, "little").view(bool)
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _popcount(_: Any, word: Any) -> Any:
     return word(word), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 

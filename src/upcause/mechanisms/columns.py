@@ -31,7 +31,7 @@ class Response(NamedTuple):
     tied: Bools
     """Which bins hold a single repeated value, which stands for the whole bin."""
     baselines: Floats
-    """For `VALUES` and `SCORES`, the log likelihood that counts as no gain: that of the normal scores without parents."""
+    """For `VALUES` and `SCORES`, the log likelihood that counts as no gain: the normal scores' without parents."""
 
 
 class Column(NamedTuple):
@@ -83,7 +83,9 @@ def normality_of_values(column: Column) -> float:
     response = column.response
     widths = np.diff(response.edges[:, :CURVES], axis=0)
     variances = column.features[:CURVES, response.rows].var(axis=1, dtype=np.float64)
-    log_likelihoods = response.counts @ np.log(widths) - 0.5 * len(response.rows) * np.log(variances) - response.baselines
+    log_likelihoods = (
+        response.counts @ np.log(widths) - 0.5 * len(response.rows) * np.log(variances) - response.baselines
+    )
     return float(log_likelihoods[VALUES] - log_likelihoods[SCORES])
 
 

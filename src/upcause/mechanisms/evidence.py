@@ -46,11 +46,13 @@ def start_fit(mean: Part, scale: Part, response: Response, line: int, density: D
     zoom = _zoom(mean, scale) if response.exact_rows == len(response.rows) else 1.0
     for start, part, unit in ((0, mean.fit, zoom), (size, scale.fit, 1.0)):
         for i in range(len(part.kept)):
-            parameters[start + i], precision[start + i] = part.coefficients[i] * unit, part.precision[i] / unit**2
+            parameters[start + i], precision[start + i] = (part.coefficients[i] * unit, part.precision[i] / unit**2)
             for j in range(len(part.kept)):
                 covariance[start + i, start + j] = part.covariance[i, j] * unit**2
     evaluation = evaluate(mechanism, parameters, precision)
-    fit = _refit_density(Fit(mean, scale, mechanism, parameters, precision, covariance, evaluation, 0.0), evaluation, PLIABLE)
+    fit = _refit_density(
+        Fit(mean, scale, mechanism, parameters, precision, covariance, evaluation, 0.0), evaluation, PLIABLE
+    )
     sharpness = max(fit.evaluation.information * zoom**2, 1.0)
     for i in range(size):
         for j in range(size):

@@ -11,6 +11,7 @@ from upcause.arrays import Bools, Floats, Ints, Singles
 from upcause.mechanisms.bge import PRIOR_SCALE, BGeScore
 from upcause.mechanisms.columns import SCORES, VALUES, Response, curve_count, normality_of_values, prepare_column
 from upcause.mechanisms.evidence import finish_fit, start_fit, support_for_parent
+from upcause.mechanisms.interpolation import InterpolatedScore
 from upcause.mechanisms.likelihood import Evaluation
 from upcause.mechanisms.promise import PROBES, promise_of_parents
 from upcause.mechanisms.relevance import RIDGE
@@ -65,7 +66,7 @@ class PNLScore(LocalScore):
             for j, column in enumerate(columns)
         ]
         if families.distorted:
-            in_parallel(self._align_scales, np.flatnonzero(~self._is_normal))
+            in_parallel(self._align_scales, np.flatnonzero(~self._is_normal).tolist())
 
     def assess(self, child: int, parents: Ints) -> Assessment:
         gaussian, gaussian_promise = self._gaussian.assess(child, parents)
@@ -92,17 +93,28 @@ class PNLScore(LocalScore):
             cause, effect = edge
             rivals = self._table[0][:, cause], noises[cause]
             known = [~np.isnan(rival + noises[effect]) for rival in rivals]
-            return float(np.mean([excess_dependence(rival[rows], noises[effect][rows]) for rival, rows in zip(rivals, known, strict=True)]))
+            return float(
+                np.mean(
+                    [
+                        excess_dependence(rival[rows], noises[effect][rows])
+                        for rival, rows in zip(rivals, known, strict=True)
+                    ]
+                )
+            )
 
         misfits = np.zeros(graph.shape)
         misfits[graph] = in_parallel(misfit, np.argwhere(graph))
         return misfits
 
+    def coarsened(self, tolerance: float) -> LocalScore:
+        known = [(child, np.frombuffer(parents, np.int64).copy()) for child, parents in sorted(self._fits)]
+        return InterpolatedScore(self, self._gaussian, known, tolerance)
+
     def thinned(self) -> LocalScore | None:
         if self.rows <= 2 * THINNED_ROWS:
             return None
         chosen = ((np.arange(THINNED_ROWS) + 0.5) * self.rows / THINNED_ROWS).astype(np.int64)
-        values, row_weights = (array[chosen] for array in self._table)
+        values, row_weights = self._table[0][chosen], self._table[1][chosen]
         if any(len(np.unique(column[counts > 0])) < 2 for column, counts in zip(values.T, row_weights.T, strict=True)):
             return None
         return PNLScore(values, row_weights, self._families)
@@ -126,7 +138,9 @@ class PNLScore(LocalScore):
 
     def _fit(self, child: int, parents: Ints) -> tuple[float, Floats, Evaluation]:
         response = self._responses[child]
-        return _fit_families(self._features, self._is_normal, self._overlap, child, parents, response, self._families, self._density)
+        return _fit_families(
+            self._features, self._is_normal, self._overlap, child, parents, response, self._families, self._density
+        )
 
     def _noise_quantiles(self, child: int, parents: Ints) -> Floats:
         """Where each row's noise lies in its fitted distribution; NaN for rows that do not count."""
@@ -151,7 +165,7 @@ def _fit_families(
     density: DensityBasis,
 ) -> tuple[float, Floats, Evaluation]:
     count, rows = len(parents), len(response.rows)
-    gathered, normal = np.empty((count + 1, features.shape[1], rows), np.float32), np.empty(count + 1, np.bool_)
+    gathered, normal = (np.empty((count + 1, features.shape[1], rows), np.float32), np.empty(count + 1, np.bool_))
     for index in range(count + 1):
         variable = parents[index] if index < count else child
         normal[index] = is_normal[variable]

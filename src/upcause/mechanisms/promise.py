@@ -39,7 +39,7 @@ def promise_of_parents(
 
     known = len(parents) * PROBES
     size = known + PROBES
-    probes, factor, solved = np.empty(size, np.int64), np.empty((size, size)), np.empty((len(residuals), size))
+    probes, factor, solved = (np.empty(size, np.int64), np.empty((size, size)), np.empty((len(residuals), size)))
     promise = np.zeros(variables)
     promise[child] = -np.inf
     for index, parent in enumerate(parents):

@@ -93,7 +93,12 @@ def fit_gaussian(products: Floats, offer: Ints, groups: Ints, stiffest: Floats, 
         size = 0
         for i in range(len(wanted)):
             if wanted[i] != np.inf:
-                kept[size], places[size], coefficients[size], precision[size] = kept[i], places[i], coefficients[i], wanted[i]
+                kept[size], places[size], coefficients[size], precision[size] = (
+                    kept[i],
+                    places[i],
+                    coefficients[i],
+                    wanted[i],
+                )
                 size += 1
     # The constant and the overall scale are in every model, and cost nothing here.
     occam += 0.5 * (log_determinant - np.log(2.0 * (rows / coefficients[0]) ** 2))
@@ -101,7 +106,9 @@ def fit_gaussian(products: Floats, offer: Ints, groups: Ints, stiffest: Floats, 
 
 
 @inner
-def _review_groups(fit: GaussianFit, groups: Ints, stiffest: Floats, iteration: int) -> tuple[Floats, float, float, float]:
+def _review_groups(
+    fit: GaussianFit, groups: Ints, stiffest: Floats, iteration: int
+) -> tuple[Floats, float, float, float]:
     """MacKay's update of each term's precision, which is infinite for a term to drop.
 
     Also returns the fit's degrees of freedom, its priors' part of the Occam cost, and how far it is from rest.

@@ -28,6 +28,10 @@ class LocalScore(ABC):
         """For each edge, by how many nats its effect's noise fails to be independent. None if that is not checked."""
         return None
 
+    def coarsened(self, tolerance: float) -> "LocalScore":
+        """The same score, allowed to err by about `tolerance` nats on new sets if that makes it cheaper."""
+        return self
+
     def thinned(self) -> "LocalScore | None":
         """The same score on far fewer rows, if that is much cheaper, for a first search."""
         return None

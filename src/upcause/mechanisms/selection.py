@@ -114,7 +114,9 @@ def choose_terms(
 
 
 @inner
-def _fit_mean(terms: Terms, offer: Ints, weights: Singles, response: Response, edges: Floats, jacobian: Jacobian) -> Part:
+def _fit_mean(
+    terms: Terms, offer: Ints, weights: Singles, response: Response, edges: Floats, jacobian: Jacobian
+) -> Part:
     values = np.empty((len(offer), len(weights)), np.float32)
     for index, term in enumerate(offer):
         for row in range(len(weights)):
@@ -177,4 +179,6 @@ def _fit_scale(parents: Singles, of_mean: Singles, noise: Singles, weights: Sing
         centre = np.float32(products[1, term] / rows)
         for row in range(rows):
             terms.values[i, row] = terms.values[term, row] - centre
-    return Part(terms, terms.values[:size], GaussianFit(fit.kept[2:], coefficients, precision, covariance, fit.freedom, occam))
+    return Part(
+        terms, terms.values[:size], GaussianFit(fit.kept[2:], coefficients, precision, covariance, fit.freedom, occam)
+    )

@@ -97,7 +97,9 @@ def interaction_size(feature_count: int) -> int:
 
 
 @inner
-def add_interactions(terms: Terms, parents: Singles, noise: Singles, weights: Singles, offered: Bools, room: int) -> int:
+def add_interactions(
+    terms: Terms, parents: Singles, noise: Singles, weights: Singles, offered: Bools, room: int
+) -> int:
     """Add products for up to `room` of the pairs of parents that the noise depends on. Returns their number."""
     count, feature_count, rows = parents.shape
     signal = np.zeros((count, count))
@@ -120,7 +122,10 @@ def add_interactions(terms: Terms, parents: Singles, noise: Singles, weights: Si
             return added
         signal[a, b], offered[a, b] = 0.0, True
         _multiply(terms.values[new_group(terms, 1, OPTIONAL, a, b)], parents[a, VALUES], parents[b, VALUES])
-        term, order = new_group(terms, interaction_size(feature_count), OPTIONAL, a, b), gentle_count(feature_count) - 1
+        term, order = (
+            new_group(terms, interaction_size(feature_count), OPTIONAL, a, b),
+            gentle_count(feature_count) - 1,
+        )
         for i in range(order):
             for j in range(order - i):
                 _multiply(terms.values[term], parents[a, SCORES + i], parents[b, SCORES + j])
@@ -136,7 +141,7 @@ def _multiply(target: Singles, first: Singles, second: Singles) -> None:
 
 @inner
 def features_of_mean(mean: Singles, transform: Floats, coefficients: Floats, edges: Floats) -> Singles:
-    """The effect's gentle features at its fitted mean. `transform` and `edges` hold terms and features at the bin edges."""
+    """The effect's gentle features at its fitted mean, from its terms and its features at the bin edges."""
     positions = times(transform, coefficients)
     features = np.empty((gentle_count(edges.shape[1]), len(mean)), np.float32)
     for row in range(len(mean)):

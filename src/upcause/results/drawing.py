@@ -66,7 +66,9 @@ def lay_out(names: Sequence[Hashable], links: pd.DataFrame, order: Sequence[int]
     )
     lines = []
     for link, (upper, lower) in zip(shown, ends, strict=True):
-        points = _curve(routes[texts.index(upper), texts.index(lower)], widths[texts.index(upper)], widths[texts.index(lower)])
+        points = _curve(
+            routes[texts.index(upper), texts.index(lower)], widths[texts.index(upper)], widths[texts.index(lower)]
+        )
         cause, effect = str(link["cause"]), str(link["effect"])
         points = points if upper == cause else points[::-1]
         lines.append(Line(cause, effect, link["probability"], link["adjacency"], link["status"], points))
@@ -134,7 +136,10 @@ def _curve(route: Floats, upper_width: float, lower_width: float) -> Floats:
     """Run from the upper box's bottom to the lower box's top, leaving each on the side that it heads for."""
     route = route.copy()
     for end, neighbour, width, side in ((0, 1, upper_width, 1), (-1, -2, lower_width, -1)):
-        route[end] += 0.45 * width * np.tanh((route[neighbour, 0] - route[end, 0]) / (1.5 * width)), side * BOX_HEIGHT / 2
+        route[end] += (
+            0.45 * width * np.tanh((route[neighbour, 0] - route[end, 0]) / (1.5 * width)),
+            side * BOX_HEIGHT / 2,
+        )
     tangents = np.gradient(route, axis=0) / 3
     tangents[1:-1, 0] *= 0.3  # Nearly upright between the boxes of a layer.
     pieces = [(route[a] + tangents[a], route[b] - tangents[b], route[b]) for a, b in pairwise(range(len(route)))]

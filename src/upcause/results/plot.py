@@ -1,5 +1,7 @@
 """Draw the graph with matplotlib."""
 
+from typing import Literal
+
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -11,7 +13,11 @@ from upcause.results.drawing import BOX_HEIGHT, COLOURS, FONT_SIZE, Drawing
 LEGEND_HEIGHT = 24.0
 LEGEND_WIDTH = 280.0
 LARGEST_INCHES = 60.0
-DASHES = {"directed": "solid", "undecided": "dashed", "doubtful": "dotted"}
+DASHES: dict[str, Literal["solid", "dashed", "dotted"]] = {
+    "directed": "solid",
+    "undecided": "dashed",
+    "doubtful": "dotted",
+}
 
 
 def plot_graph(drawing: Drawing, axes: Axes | None) -> Axes:

@@ -45,9 +45,7 @@ class Run:
 class Result:
     """A posterior over causal graphs. In every table, the row is the cause and the column the effect."""
 
-    def __init__(
-        self, names: tuple[Hashable, ...], posterior: Posterior, diagnostics: Diagnostics, run: Run
-    ) -> None:
+    def __init__(self, names: tuple[Hashable, ...], posterior: Posterior, diagnostics: Diagnostics, run: Run) -> None:
         self.names = names
         self.diagnostics = diagnostics
         self.run = run

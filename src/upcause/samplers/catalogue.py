@@ -6,6 +6,7 @@ import numpy as np
 
 from upcause.arrays import Bools, Floats, Ints, Words
 from upcause.graphs.bitsets import pack
+from upcause.runtime.compiled import compiled
 from upcause.runtime.progress import Deadline
 from upcause.samplers.target import Target
 
@@ -18,52 +19,77 @@ class ParentSets(NamedTuple):
     log_weights: Floats
 
 
+class _Store(NamedTuple):
+    members: Bools
+    log_weights: Floats
+    changes: Floats
+    unscored: Bools
+
+
+def _new_store(capacity: int, variables: int) -> _Store:
+    shape = capacity, variables
+    return _Store(np.empty(shape, bool), np.empty(capacity), np.empty(shape), np.empty(shape, bool))
+
+
+@compiled
+def _link_neighbours(store: _Store, new: int) -> None:
+    """Replace the estimates between a new set and those one toggle away with the true differences."""
+    for row in range(new):
+        differences, toggled = 0, 0
+        for variable in range(store.members.shape[1]):
+            if store.members[row, variable] != store.members[new, variable]:
+                differences, toggled = differences + 1, variable
+                if differences > 1:
+                    break
+        if differences == 1:
+            change = store.log_weights[new] - store.log_weights[row]
+            store.changes[row, toggled], store.changes[new, toggled] = change, -change
+            store.unscored[row, toggled] = store.unscored[new, toggled] = False
+
+
 class Shelf:
     """One child's scored parent sets. Only one thread may use it at a time."""
 
     def __init__(self, target: Target, child: int) -> None:
         self.target, self.child = target, child
         self._position: dict[bytes, int] = {}
-        self._members = np.empty((16, target.variables), dtype=bool)
-        self._log_weights = np.empty(16)
-        self._promises = np.empty((16, target.variables))
+        self._store = _new_store(16, target.variables)
         self.add(target.required[:, child])
 
     def __len__(self) -> int:
         return len(self._position)
 
-    def __contains__(self, members: Bools) -> bool:
-        return members.tobytes() in self._position
-
     @property
     def members(self) -> Bools:
-        return self._members[: len(self)]
+        return self._store.members[: len(self)]
 
     @property
     def log_weights(self) -> Floats:
-        return self._log_weights[: len(self)]
+        return self._store.log_weights[: len(self)]
 
     @property
-    def promises(self) -> Floats:
-        """Each set's estimated gain from toggling each variable; -inf if that is scored or ruled out."""
-        return self._promises[: len(self)]
+    def changes(self) -> Floats:
+        """What toggling each variable does to each set's log weight: an estimate where that is unscored."""
+        return self._store.changes[: len(self)]
+
+    @property
+    def unscored(self) -> Bools:
+        """Which of those toggles are permitted and lead to a set that is not on the shelf."""
+        return self._store.unscored[: len(self)]
 
     def add(self, members: Bools) -> bool:
         """Score a set unless it is known or ruled out. Returns whether it was scored."""
         allowed, required = self.target.allowed[:, self.child], self.target.required[:, self.child]
-        if members in self or (members & ~allowed | required & ~members).any():
+        if members.tobytes() in self._position or (members & ~allowed | required & ~members).any():
             return False
-        log_weight, promise = self.target.weigh(self.child, np.flatnonzero(members))
-        differences = self.members != members
-        neighbours = np.flatnonzero(differences.sum(axis=1) == 1)
-        toggled = differences[neighbours].argmax(axis=1)
-        self._promises[neighbours, toggled] = promise[toggled] = -np.inf
+        log_weight, changes = self.target.weigh(self.child, np.flatnonzero(members))
         row = len(self)
-        if row == len(self._log_weights):
-            self._members, self._log_weights, self._promises = (
-                np.concatenate([array, array]) for array in (self._members, self._log_weights, self._promises)
-            )
-        self._members[row], self._log_weights[row], self._promises[row] = members, log_weight, promise
+        if row == len(self._store.members):
+            self._store = _Store._make(np.concatenate([array, array]) for array in self._store)
+        store = self._store
+        store.members[row], store.log_weights[row], store.changes[row] = members, log_weight, changes
+        store.unscored[row] = allowed & ~required
+        _link_neighbours(store, row)
         self._position[members.tobytes()] = row
         return True
 

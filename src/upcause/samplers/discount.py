@@ -21,6 +21,8 @@ BY_CHANCE, BY_CHANCE_FOR_ONE = 2.0, 3.5
 DISCOUNT_PER_NAT = 6.0
 # The log odds that a link keeps, at the least and at the most.
 LINK_ODDS = -8.0, 6.0
+# A discounted log weight may be an estimate with this standard error.
+TOLERANCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -51,4 +53,5 @@ def discounted(target: Target, discount: float, graphs: Bools) -> Target:
     edges = graphs.mean(axis=0)
     with np.errstate(divide="ignore"):
         odds = np.log(np.maximum(edges, edges.T)) - np.log(np.maximum(1.0 - edges - edges.T, 0.0))
-    return replace(target, discount=discount, link_bonus=(1.0 - 1.0 / discount) * np.clip(odds, *LINK_ODDS))
+    bonus = (1.0 - 1.0 / discount) * np.clip(odds, *LINK_ODDS)
+    return replace(target, score=target.score.coarsened(TOLERANCE * discount), discount=discount, link_bonus=bonus)

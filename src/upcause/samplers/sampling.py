@@ -55,7 +55,9 @@ def sample_posterior(
         reasons.append(str(misfit))
         posterior = replace(posterior, doubtful=misfit.doubtful)
     posterior = _with_reasons(posterior, coverage.sufficient and not cut_short, *reasons)
-    return replace(posterior, convergence=replace(posterior.convergence, pruned=coverage.pruned, discount=target.discount))
+    return replace(
+        posterior, convergence=replace(posterior.convergence, pruned=coverage.pruned, discount=target.discount)
+    )
 
 
 def _prepare(target: Target, rng: np.random.Generator, deadline: Deadline) -> tuple[Target, Choice, Misfit | None]:

@@ -38,7 +38,9 @@ def search(target: Target, shelves: list[Shelf], rng: np.random.Generator, deadl
         start = shuffled[causal_order(target.required[np.ix_(shuffled, shuffled)])]
         position = np.argsort(start)
         links = (best.graph | best.graph.T) & (position[:, None] < position) & target.allowed
-        in_parallel(partial(_settle, ordering=Ordering(start, links, -np.inf), nearby=False, deadline=deadline), shelves)
+        in_parallel(
+            partial(_settle, ordering=Ordering(start, links, -np.inf), nearby=False, deadline=deadline), shelves
+        )
         rival = improve(shelves, start, rng, deadline, shake=False)
         found = improve(shelves, (rival if rival.log_weight > best.log_weight else best).order, rng, deadline)
         failures = 0 if found.log_weight > best.log_weight + SLACK else failures + 1
@@ -46,7 +48,15 @@ def search(target: Target, shelves: list[Shelf], rng: np.random.Generator, deadl
     return best
 
 
-def improve(shelves: list[Shelf], order: Ints, rng: np.random.Generator, deadline: Deadline, *, shake: bool = True, look_around: bool = True) -> Ordering:
+def improve(
+    shelves: list[Shelf],
+    order: Ints,
+    rng: np.random.Generator,
+    deadline: Deadline,
+    *,
+    shake: bool = True,
+    look_around: bool = True,
+) -> Ordering:
     """Alternate between order search and scoring, from `order`, until scoring finds nothing to add.
 
     `shake` lets the order search jump, and `look_around` scores sets for the orders nearby.
@@ -64,8 +74,8 @@ def improve(shelves: list[Shelf], order: Ints, rng: np.random.Generator, deadlin
 
 
 def _add_strongest_links(shelf: Shelf, deadline: Deadline) -> None:
-    for variable in np.argsort(-shelf.promises[0], kind="stable")[:FIRST_LINKS]:
-        if shelf.promises[0, variable] > 0 and not deadline.passed:
+    for variable in np.argsort(-shelf.changes[0], kind="stable")[:FIRST_LINKS]:
+        if shelf.changes[0, variable] > 0 and not deadline.passed:
             shelf.add_toggled(0, variable)
 
 
@@ -79,7 +89,9 @@ def _settle(shelf: Shelf, ordering: Ordering, nearby: bool, deadline: Deadline) 
         best = np.zeros(len(pools), np.int64)
         pool = 0
         while not deadline.passed:
-            pool, variable = _next_to_score(shelf.members, shelf.log_weights, shelf.promises, pools, pool, best, SLACK)
+            pool, variable = _next_to_score(
+                shelf.members, shelf.log_weights, shelf.changes, shelf.unscored, pools, pool, best
+            )
             if pool == len(pools):
                 break
             shelf.add_toggled(best[pool], variable)
@@ -93,7 +105,7 @@ def _pools(ordering: Ordering, child: int, nearby: bool) -> Bools:
     position = np.argsort(ordering.order)
     before = position < position[child]
     if not nearby:
-        return before[None]
+        return np.asarray(before[None])
     itself = np.eye(len(position), dtype=bool)
     another_moves = before ^ itself
     this_moves = position < np.arange(len(position) + 1)[:, None]
@@ -105,7 +117,7 @@ def _pools(ordering: Ordering, child: int, nearby: bool) -> Bools:
 
 @compiled
 def _next_to_score(
-    members: Bools, log_weights: Floats, promises: Floats, pools: Bools, first_pool: int, best: Ints, slack: float
+    members: Bools, log_weights: Floats, changes: Floats, unscored: Bools, pools: Bools, first_pool: int, best: Ints
 ) -> tuple[int, int]:
     """The first pool whose best set has a promising neighbour, and the variable to toggle. Updates `best`."""
     for pool in range(first_pool, len(pools)):
@@ -116,10 +128,10 @@ def _next_to_score(
                     outside |= members[row, variable] > pools[pool, variable]
                 if not outside:
                     best[pool] = row
-        toggled, promise = -1, -slack
+        toggled, promise = -1, -SLACK
         for variable in range(members.shape[1]):
-            if pools[pool, variable] and promises[best[pool], variable] > promise:
-                toggled, promise = variable, promises[best[pool], variable]
+            if pools[pool, variable] and unscored[best[pool], variable] and changes[best[pool], variable] > promise:
+                toggled, promise = variable, changes[best[pool], variable]
         if toggled >= 0:
             return pool, toggled
     return len(pools), -1

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcause.arrays import Bools, Ints
+from upcause.arrays import Bools, Floats, Ints
 from upcause.graphs.features import ancestors, chained
 from upcause.runtime.progress import Deadline
 from upcause.runtime.threads import in_parallel
@@ -24,8 +24,9 @@ from upcause.samplers.target import Target
 # Up to this many parent sets in all, every one is scored.
 FEW_SETS = 100
 # The share of one variable's posterior that may stay unscored, and the share at which a run has failed.
-WANTED_LOSS, WANTED_LOSS_WHEN_FLATTER = 0.01, 0.05
+WANTED_LOSS, WANTED_LOSS_WHEN_FLATTER = 0.01, 0.03
 HIGHEST_LOSS = 0.1
+HIGHEST_LOG_ODDS = 5.0
 # The fits that one variable may take, times the rows that each fit passes over.
 WORK_PER_VARIABLE = 1_000_000
 
@@ -48,7 +49,11 @@ class Coverage:
     def __str__(self) -> str:
         if not self.pruned:
             return "Every parent set counts; none was pruned."
-        possible = f"{self.possible:,}" if self.possible < 10**9 else f"over 10^{int(self.possible.bit_length() * 0.30103 - 0.31)}"
+        possible = (
+            f"{self.possible:,}"
+            if self.possible < 10**9
+            else f"over 10^{int(self.possible.bit_length() * 0.30103 - 0.31)}"
+        )
         sentence = (
             f"Parent sets were pruned: {self.scored:,} of {possible} were scored. The others near them hold "
             f"an estimated {self.loss:.0%} of a variable's probability at most."
@@ -92,19 +97,25 @@ def _possible_sets(target: Target) -> int:
 
 
 def _widen(
-    shelves: list[Shelf], order: Ints, wanted_loss: float, look_around: bool, rng: np.random.Generator, deadline: Deadline
+    shelves: list[Shelf],
+    order: Ints,
+    wanted_loss: float,
+    look_around: bool,
+    rng: np.random.Generator,
+    deadline: Deadline,
 ) -> Choice:
     target = shelves[0].target
-    most = [len(shelf) + max(100, WORK_PER_VARIABLE // (target.score.rows + 300)) for shelf in shelves]
+    most = [
+        len(shelf) + max(100, int(WORK_PER_VARIABLE / (target.score.rows / target.discount + 300))) for shelf in shelves
+    ]
     while True:
         best = improve(shelves, order, rng, deadline, look_around=look_around)
         order, scored = best.order, sum(map(len, shelves))
         graphs = quick_draws(shelves, best, int(np.clip(4e6 / target.variables**2, 16, 1024)), rng)
-        paths = ancestors(graphs)
-        reversible = graphs & ~chained(graphs, paths)
-        losses = in_parallel(partial(_widen_shelf, graphs, paths, reversible, wanted_loss, most, deadline), shelves)
+        needs = _needs(shelves, graphs)
+        in_parallel(lambda job: _supply(*job, wanted_loss, deadline), zip(shelves, needs, most, strict=True))
         if sum(map(len, shelves)) == scored:
-            return Choice(shelves, best, Coverage(scored, _possible_sets(target), max(losses)))
+            return Choice(shelves, best, Coverage(scored, _possible_sets(target), max(need.loss for need in needs)))
 
 
 def _add_every_set(shelf: Shelf, deadline: Deadline) -> None:
@@ -113,23 +124,46 @@ def _add_every_set(shelf: Shelf, deadline: Deadline) -> None:
     shelf.add_all(np.array(list(product(*choices))), deadline)
 
 
-def _widen_shelf(graphs: Bools, paths: Bools, reversible: Bools, wanted_loss: float, most: list[int], deadline: Deadline, shelf: Shelf) -> float:
-    """Score what one child lacks most. Returns the share of its posterior that was missing before that."""
-    child = shelf.child
-    rows, row_of_graph = np.unique(shelf.rows_of(graphs[:, :, child]), return_inverse=True)
-    shares = (row_of_graph == np.arange(len(rows))[:, None]) / len(graphs)
-    promises = shelf.promises[rows]
-    missing = (shares @ ~paths[:, child] * np.exp(np.minimum(promises, 5.0))).ravel()
-    # The estimates are too rough to judge a reversal, so the sets for all common ones are scored.
-    reversals = (shares @ (reversible[:, child] | reversible[:, :, child]) > 2 * wanted_loss) & (promises > -np.inf)
+class _Need(NamedTuple):
+    """What one child lacks, for each of its drawn sets and each variable to toggle there."""
 
-    wanted = np.flatnonzero(reversals)
-    if missing.sum() > wanted_loss:
-        ascending = np.argsort(missing, kind="stable")
-        wanted = np.append(wanted, ascending[np.cumsum(missing[ascending]) > wanted_loss / 2][::-1])
-    limit = min(most[child], 2 * len(shelf) + 20)
-    for row, variable in zip(*np.unravel_index(wanted, promises.shape), strict=True):
+    rows: Ints
+    mass: Floats
+    """The estimated probability of the graphs that the unscored set would add."""
+    reversals: Floats
+    """The share of the graphs in which reversing an edge needs that set."""
+
+    @property
+    def loss(self) -> float:
+        return float(self.mass.sum() / (1.0 + self.mass.sum()))
+
+
+def _needs(shelves: list[Shelf], graphs: Bools) -> list[_Need]:
+    """Look at every graph that adding, removing or reversing one edge makes of a drawn graph."""
+    rows = [shelf.rows_of(graphs[:, :, shelf.child]) for shelf in shelves]
+    changes = np.stack([shelf.changes[rows[shelf.child]] for shelf in shelves], axis=2)
+    paths = ancestors(graphs)
+    reversible = graphs & ~chained(graphs, paths)
+    reversible |= reversible.swapaxes(1, 2)
+    odds = ~paths.swapaxes(1, 2) * np.exp(np.minimum(changes, HIGHEST_LOG_ODDS))
+    odds += reversible * np.exp(np.minimum(changes + changes.swapaxes(1, 2), HIGHEST_LOG_ODDS))
+    needs = []
+    for shelf in shelves:
+        drawn, place = np.unique(rows[shelf.child], return_inverse=True)
+        shares, unscored = (place == np.arange(len(drawn))[:, None]) / len(graphs), shelf.unscored[drawn]
+        mass, reversals = (shares @ table[:, :, shelf.child] * unscored for table in (odds, reversible))
+        needs.append(_Need(drawn, mass, reversals))
+    return needs
+
+
+def _supply(shelf: Shelf, need: _Need, most: int, wanted_loss: float, deadline: Deadline) -> None:
+    # Estimates for strong edges are too rough to rule a reversal out, so common ones are always scored.
+    wanted = np.flatnonzero(need.reversals > 2 * wanted_loss)
+    if need.mass.sum() > wanted_loss:
+        ascending = np.argsort(need.mass, axis=None, kind="stable")
+        wanted = np.append(wanted, ascending[np.cumsum(need.mass.flat[ascending]) > wanted_loss / 2][::-1])
+    limit = min(most, 2 * len(shelf) + 20)
+    for row, variable in zip(*np.unravel_index(wanted, need.mass.shape), strict=True):
         if deadline.passed or len(shelf) >= limit:
             break
-        shelf.add_toggled(rows[row], variable)
-    return float(missing.sum() / (1.0 + missing.sum()))
+        shelf.add_toggled(need.rows[row], variable)

@@ -150,7 +150,9 @@ def add_intervals(lows: Floats, highs: Floats, mass: Floats, counts: Floats, end
 
 
 @inner
-def fit_shape(basis: DensityBasis, counts: Floats, shape: Floats, precision: Floats, stiffest: float) -> tuple[Floats, float]:
+def fit_shape(
+    basis: DensityBasis, counts: Floats, shape: Floats, precision: Floats, stiffest: float
+) -> tuple[Floats, float]:
     """Fit `shape` to counts at the nodes, and the waves' `precision`, up to `stiffest`, by its evidence.
 
     Both change in place. Returns the shape's covariance and its Occam cost.

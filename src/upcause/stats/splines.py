@@ -18,7 +18,7 @@ def curves(scores: Floats, count: int) -> Floats:
     position = (np.clip(scores, _GRID[0], _GRID[-2]) - _GRID[0]) / (_GRID[1] - _GRID[0])
     cell = position.astype(np.int64)
     table = _tabulate(count)
-    return table[:, cell] + np.diff(table)[:, cell] * (position - cell)
+    return np.asarray(table[:, cell] + np.diff(table)[:, cell] * (position - cell))
 
 
 @cache

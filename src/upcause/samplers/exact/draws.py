@@ -35,7 +35,9 @@ def draw_graphs(log_alpha: Floats, after: Scaled, count: int, rng: np.random.Gen
             in_parallel(partial(_add_layers, log_alpha, after, state, state_when_placed, rng.random(count)), shares)
         seeds = rng.spawn(size)
         parents = in_parallel(
-            lambda child: _draw_parents(log_alpha[child], child, state_when_placed[child], seeds[child].random((count, size))),
+            lambda child: _draw_parents(
+                log_alpha[child], child, state_when_placed[child], seeds[child].random((count, size))
+            ),
             range(size),
         )
     masks = np.stack(parents, axis=1).view(np.uint64)
@@ -62,7 +64,9 @@ def _add_layers(
             for index in range(len(chances)):  # The chance that these are all sources of the rest.
                 subset = placed | products.masks[index]
                 scale = power_of_two(products.exponents[index] + after.exponents[subset] - after.exponents[placed])
-                chances[index] = abs(products.mantissas[index]) * scale * after.mantissas[subset] / after.mantissas[placed]
+                chances[index] = (
+                    abs(products.mantissas[index]) * scale * after.mantissas[subset] / after.mantissas[placed]
+                )
             _subtract_supersets(chances)  # And now, that no others are.
             possible = 0
             for index in range(1, len(chances)):
@@ -75,7 +79,9 @@ def _add_layers(
             _fill_needs(high_needs, log_alpha, placed, earlier, products.masks, half)
             total = 0.0
             for index in range(possible):
-                total += chances[index] * low_needs[layers[index] & ((1 << half) - 1)] * high_needs[layers[index] >> half]
+                total += (
+                    chances[index] * low_needs[layers[index] & ((1 << half) - 1)] * high_needs[layers[index] >> half]
+                )
                 cumulative[index] = total
         if possible == 0 or not cumulative[possible - 1] > 0.0:  # Rounding led here: start again.
             state[draw, 0] = state[draw, 1] = 0
@@ -105,7 +111,7 @@ def _fill_needs(needs: Floats, log_alpha: Floats, placed: int, earlier: int, mas
     count = 1
     while count < len(needs):
         child = lowest_bit(masks[count << first])
-        within, within_earlier = log_alpha[child, without(placed, child)], log_alpha[child, without(earlier, child)]
+        within, within_earlier = (log_alpha[child, without(placed, child)], log_alpha[child, without(earlier, child)])
         need = 1.0 if placed == 0 or within == -np.inf else -np.expm1(within_earlier - within)
         for index in range(count):
             needs[count + index] = needs[index] * need
@@ -149,5 +155,5 @@ def _weight_between(log_alpha: Floats, child: int, chosen: int, pool: int, unit:
         term = np.exp(log_alpha[without(pool ^ dropped, child)] - unit)
         total += -term if bit_count(dropped) & 1 else term
         if dropped == 0:
-            return total
+            return float(total)
         dropped = (dropped - 1) & chosen

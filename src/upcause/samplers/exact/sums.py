@@ -101,7 +101,7 @@ def fill_products(products: Products, log_alpha: Floats, placed: int, variables:
         power = log_alpha[child, without(placed, child)] / np.log(2.0)
         exponent = int(np.floor(power)) if power > -np.inf else NO_EXPONENT
         mantissa = -np.exp2(power - exponent)
-        masks, mantissas, exponents = products.masks[count:], products.mantissas[count:], products.exponents[count:]
+        masks, mantissas, exponents = (products.masks[count:], products.mantissas[count:], products.exponents[count:])
         for index in range(count):
             masks[index] = products.masks[index] | 1 << child
         for index in range(count):
@@ -124,12 +124,16 @@ def _push(log_alpha: Floats, before: Scaled, layer: Ints, task_bits: int, task: 
     size = len(log_alpha)
     everything, top = (1 << size) - 1, task << (size - task_bits)
     low_bits = everything >> task_bits
-    low, high, fixed = new_products(INNER_VARIABLES), new_products(max(size - INNER_VARIABLES, 0)), new_products(task_bits)
+    low, high, fixed = (
+        new_products(INNER_VARIABLES),
+        new_products(max(size - INNER_VARIABLES, 0)),
+        new_products(task_bits),
+    )
     for placed in layer:
         if placed & ~low_bits & ~top:
             continue
         last = fill_products(fixed, log_alpha, placed, top & ~placed, task_bits)[0] - 1
-        lows, rest = fill_products(low, log_alpha, placed, low_bits & ~placed, np.int64(INNER_VARIABLES))
+        lows, rest = fill_products(low, log_alpha, placed, low_bits & ~placed, INNER_VARIABLES)
         highs, _ = fill_products(high, log_alpha, placed, rest, size)
         own = -before.mantissas[placed] * fixed.mantissas[last]
         for outer in range(highs):
@@ -152,7 +156,7 @@ def _pull(log_alpha: Floats, before: Scaled, after: Scaled, layer: Ints) -> Floa
     by_low, by_high = np.empty(len(low.masks)), np.empty(len(high.masks))
     edges = np.zeros((size, size))
     for placed in layer:
-        lows, rest = fill_products(low, log_alpha, placed, everything & ~placed, np.int64(INNER_VARIABLES))
+        lows, rest = fill_products(low, log_alpha, placed, everything & ~placed, INNER_VARIABLES)
         highs, _ = fill_products(high, log_alpha, placed, rest, size)
         by_low[:lows] = 0.0
         total = 0.0
@@ -192,4 +196,6 @@ def _credit_edges(
         while rest and abs(chance) > 1e-20 and own > -np.inf:
             parent = lowest_bit(rest)
             rest &= rest - 1
-            edges[parent, child] += chance * (1.0 - np.exp(log_alpha[child, without(placed ^ 1 << parent, child)] - own))
+            edges[parent, child] += chance * (
+                1.0 - np.exp(log_alpha[child, without(placed ^ 1 << parent, child)] - own)
+            )

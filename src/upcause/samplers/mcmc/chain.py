@@ -18,11 +18,13 @@ WANTED_TRADES = 0.3
 class Chain:
     """Walkers on a ladder of heats. The one at heat 1 follows the posterior."""
 
-    def __init__(self, source: ParentSets | ClosedForm, graph: Bools, log_weights: Floats, rng: np.random.Generator) -> None:
+    def __init__(
+        self, source: ParentSets | ClosedForm, graph: Bools, log_weights: Floats, rng: np.random.Generator
+    ) -> None:
         size = len(graph)
         listed = isinstance(source, ParentSets)
         longest = int(np.diff(source.starts).max()) if isinstance(source, ParentSets) else 0
-        self._sources = (source, None) if listed else (None, source)
+        self._sources: tuple[Any, Any] = (source, None) if listed else (None, source)
         self._walkers = Walker(pack(graph.T)[None], pack(graph)[None], log_weights[None].copy())
         self._ladder = np.zeros(1, np.int64)
         self._log_gaps = np.empty(0)
@@ -45,7 +47,7 @@ class Chain:
         if rungs == self.rungs:
             return
         chosen = self._ladder[np.minimum(np.arange(rungs), self.rungs - 1)]
-        self._walkers = Walker(*(array[chosen] for array in self._walkers))
+        self._walkers = Walker._make(array[chosen] for array in self._walkers)
         gap = self._log_gaps[-1] if self.rungs > 1 else 1.0 / np.sqrt(len(self._scratch.stack))
         self._log_gaps = np.append(self._log_gaps, np.full(rungs - self.rungs, gap))
         self._ladder = np.arange(rungs)
@@ -56,9 +58,13 @@ class Chain:
         With `adapt`, the ladder's gaps then move towards even trading. Such draws are only for warming up.
         """
         heats = np.exp(np.concatenate([[0.0], np.cumsum(self._log_gaps)]))
-        trades = _advance(*self._sources, self._walkers, self._ladder, heats, self._scratch, draws, log_weights, spacing)
+        trades = _advance(
+            *self._sources, self._walkers, self._ladder, heats, self._scratch, draws, log_weights, spacing
+        )
         if adapt:
-            self._log_gaps = np.clip(self._log_gaps * np.exp(trades / (len(draws) * spacing) - WANTED_TRADES), 0.01, 1.0)
+            self._log_gaps = np.clip(
+                self._log_gaps * np.exp(trades / (len(draws) * spacing) - WANTED_TRADES), 0.01, 1.0
+            )
 
 
 @compiled

@@ -89,14 +89,21 @@ def _reverse(form: ClosedForm, walker: Walker, scratch: Scratch, effect: int, he
     if overlaps(of_cause, of_effect):  # Another path joins the two, and would close a cycle.
         return
     if reshare:
-        forth, cause_weight, effect_weight = _share(form, walker, scratch, effect, cause, of_effect, of_cause, heat, True)
+        forth, cause_weight, effect_weight = _share(
+            form, walker, scratch, effect, cause, of_effect, of_cause, heat, True
+        )
         if forth == -np.inf:
             return
-        log_ratio = _share(form, walker, scratch, cause, effect, scratch.sets[2], scratch.sets[3], heat, False)[0] - forth
+        log_ratio = (
+            _share(form, walker, scratch, cause, effect, scratch.sets[2], scratch.sets[3], heat, False)[0] - forth
+        )
     else:
         assign(of_cause, walker.parents[cause])
         toggle(of_cause, effect)
-        cause_weight, effect_weight = log_weight_of(form, scratch, cause, of_cause), log_weight_of(form, scratch, effect, of_effect)
+        cause_weight, effect_weight = (
+            log_weight_of(form, scratch, cause, of_cause),
+            log_weight_of(form, scratch, effect, of_effect),
+        )
         log_ratio = 0.0
     log_ratio += (cause_weight + effect_weight - walker.log_weights[cause] - walker.log_weights[effect]) / heat
     if accepts(scratch, log_ratio + np.log(count / list_members(of_cause, scratch.members))):
@@ -127,14 +134,20 @@ def _share(
     count = list_members(of_tail, scratch.stack)
     assign(of_head, of_tail)
     toggle(of_head, tail)
-    head_weight, tail_weight = log_weight_of(form, scratch, head, of_head), log_weight_of(form, scratch, tail, of_tail)
+    head_weight, tail_weight = (
+        log_weight_of(form, scratch, head, of_head),
+        log_weight_of(form, scratch, tail, of_tail),
+    )
     if head_weight + tail_weight == -np.inf:
         return -np.inf, head_weight, tail_weight
     log_probability = 0.0
     for parent in scratch.stack[:count]:
         toggle(of_head, parent)
         toggle(of_tail, parent)
-        head_without, tail_without = log_weight_of(form, scratch, head, of_head), log_weight_of(form, scratch, tail, of_tail)
+        head_without, tail_without = (
+            log_weight_of(form, scratch, head, of_head),
+            log_weight_of(form, scratch, tail, of_tail),
+        )
         head_gain, tail_gain = (head_without - head_weight) / heat, (tail_without - tail_weight) / heat
         top = max(0.0, head_gain, tail_gain)
         head_odds, tail_odds = np.exp(head_gain - top), np.exp(tail_gain - top)
@@ -143,7 +156,7 @@ def _share(
             point = uniform(scratch) * total
             leaves_head, leaves_tail = point < head_odds, head_odds <= point < head_odds + tail_odds
         else:
-            leaves_head, leaves_tail = not has(walker.parents[head], parent), not has(walker.parents[tail], parent)
+            leaves_head, leaves_tail = (not has(walker.parents[head], parent), not has(walker.parents[tail], parent))
         log_probability -= top + np.log(total)
         if leaves_head:
             log_probability, head_weight = log_probability + head_gain, head_without

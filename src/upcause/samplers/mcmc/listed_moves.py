@@ -26,7 +26,7 @@ def _redraw_parents(table: ParentSets, walker: Walker, scratch: Scratch, child: 
     """A Gibbs step, over the sets that hold no descendant."""
     descendants = scratch.sets[0]
     reach(walker.children, child, child, descendants, scratch.stack)
-    _, entry = _draw(table, scratch, child, descendants, np.int64(ANY), heat)
+    _, entry = _draw(table, scratch, child, descendants, ANY, heat)
     set_parents(walker, child, table.sets[entry], table.log_weights[entry])
 
 
@@ -45,11 +45,11 @@ def _reverse_and_redraw(table: ParentSets, walker: Walker, scratch: Scratch, eff
     of_cause, cause_entry = _draw(table, scratch, cause, below_cause, effect, heat)
     if cause_entry < 0:
         return
-    of_effect, effect_entry = _draw(table, scratch, effect, below_both, np.int64(ANY), heat)
+    of_effect, effect_entry = _draw(table, scratch, effect, below_both, ANY, heat)
     if effect_entry < 0:
         return
     back = _draw(table, scratch, effect, below_effect, cause, heat)[0]
-    back += _draw(table, scratch, cause, below_both, np.int64(ANY), heat)[0]
+    back += _draw(table, scratch, cause, below_both, ANY, heat)[0]
     choices = count / list_members(table.sets[cause_entry], scratch.members)
     if accepts(scratch, of_cause + of_effect - back + np.log(choices)):
         set_parents(walker, cause, table.sets[cause_entry], table.log_weights[cause_entry])

@@ -93,7 +93,9 @@ def _pick(draws: Words, count: int, rng: np.random.Generator) -> Bools:
     return as_graphs(draws[np.resize(rng.permutation(len(draws)), count)])
 
 
-def _convergence(judged: Agreement, converged: bool, shape: tuple[int, ...], length: int, timed_out: bool) -> Convergence:
+def _convergence(
+    judged: Agreement, converged: bool, shape: tuple[int, ...], length: int, timed_out: bool
+) -> Convergence:
     chains, count = shape
     r_hat, error = float(judged.r_hat.max(initial=1.0)), float(judged.standard_error.max(initial=0.0))
     effective = float(judged.effective_sample_size.min(initial=chains * count))

@@ -1,0 +1,1 @@
+"""Benchmarks of upcause beside its peers. Run them with `make bench`."""

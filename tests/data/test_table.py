@@ -1,0 +1,87 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from upcause import InputError
+from upcause.data.table import as_table
+
+RNG = np.random.default_rng(0)
+FRAME = pd.DataFrame(RNG.normal(size=(40, 3)), columns=["a", "b", "c"])
+
+
+@pytest.mark.parametrize(
+    "convert", [pd.DataFrame.convert_dtypes, lambda frame: frame.astype(str), pl.from_pandas, pa.table]
+)
+def test_frames_of_every_library(convert):
+    table = as_table(convert(FRAME))
+    assert table.names == ("a", "b", "c")
+    np.testing.assert_array_equal(table.values, FRAME)
+
+
+def test_array_columns_are_numbered():
+    assert as_table(FRAME.to_numpy()).names == as_table(FRAME.to_numpy().tolist()).names == ("x0", "x1", "x2")
+
+
+def test_kinds_are_inferred():
+    grades = pd.Categorical(["low", "high", "mid", "mid"] * 10, ["low", "mid", "high"], ordered=True)
+    table = as_table(
+        FRAME[["a"]].assign(grade=grades, smoker=["Yes", "no", "NO ", "yes", "no"] * 8, flag=FRAME["b"] > 0)
+    )
+    assert table.kinds == ("continuous", "ordinal", "binary", "binary")
+    np.testing.assert_array_equal(table.values[:4, 1:3], [[0, 1], [2, 0], [1, 0], [1, 1]])
+
+
+@pytest.mark.parametrize(
+    ("column", "reason"),
+    [
+        (7, "is constant"),
+        (np.nan, "is empty"),
+        (RNG.permutation(40), "numbers the rows"),
+        (pd.date_range("2020-01-01", periods=40), "holds dates"),
+        (list("abcd") * 10, "more than two values"),
+        (FRAME["a"] - 2 * FRAME["c"], "follows exactly from 'a', 'c'"),
+    ],
+)
+def test_unusable_columns_are_set_aside_by_name(column, reason):
+    table = as_table(FRAME.assign(extra=column))
+    assert table.names == ("a", "b", "c")
+    assert "'extra'" in table.notices[0]
+    assert reason in table.notices[0]
+
+
+def test_ranks_and_tight_relations_are_kept():
+    assert len(as_table(FRAME.rank()).names) == 3
+    assert len(as_table(FRAME.assign(d=FRAME["a"] + 1e-4 * RNG.normal(size=40))).names) == 4
+
+
+def test_most_rows_are_never_dropped_for_one_gappy_column():
+    with pytest.raises(InputError, match=r"Only 10 of 40 rows.*'c'"):
+        as_table(FRAME.assign(c=FRAME["c"][:10]))
+
+
+def test_equal_rows_that_chance_explains_all_count():
+    table = as_table(RNG.integers(3, size=(500, 4)))
+    assert len(table.without_copied_rows().values) == 500
+
+
+def test_interventions_give_each_column_its_own_rows():
+    table = as_table(FRAME.assign(target=["a", "a; c", "None", None, ["b"]] * 8), interventions="target", exclude="c")
+    np.testing.assert_array_equal(table.row_weights[:5], [[0, 1], [0, 1], [1, 1], [1, 1], [1, 0]])
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (np.zeros(10), {}, "rows and columns"),
+        (42, {}, "not a table"),
+        ("absent.csv", {}, "Cannot read 'absent.csv'"),
+        (np.zeros((5, 1001)), {}, "limit is 1,000"),
+        (FRAME.assign(target="a"), {"interventions": "target"}, "'a' is set from outside in nearly every row"),
+        (FRAME.assign(target="z"), {"interventions": "target"}, "names 'z', which is not a column"),
+    ],
+)
+def test_bad_tables_name_the_cause(source, options, message):
+    with pytest.raises(InputError, match=message):
+        as_table(source, **options)

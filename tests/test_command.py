@@ -1,0 +1,93 @@
+import io
+import json
+
+import pandas as pd
+import pytest
+
+import upcause
+from upcause.cli import main
+
+
+@pytest.fixture
+def example(tmp_path):
+    assert main(["simulate", "--variables", "5", "--rows", "400", "--seed", "2", "--out", str(tmp_path)]) == 0
+    return tmp_path / "data.csv"
+
+
+def test_the_main_job_prints_links_and_writes_its_files(example, tmp_path, capsys):
+    out = tmp_path / "new" / "folder"
+    assert main(["discover", str(example), "--out", str(out)]) == 0
+    printed = capsys.readouterr()
+    assert printed.out.split()[:3] == ["Cause", "Effect", "Probability"]
+    assert "The run converged." in printed.out
+    assert "400 rows, 5 variables" in printed.err
+    assert "Scoring parent sets" in printed.err
+    links = pd.read_csv(out / "edges.csv")
+    pd.testing.assert_frame_equal(links, upcause.discover(example).edges(), atol=1e-4)
+    found = links.query("status == 'directed'")[["cause", "effect"]]
+    assert set(found.sum(axis=1)) == set(pd.read_csv(tmp_path / "true_edges.csv").sum(axis=1))
+    assert sorted(path.name for path in out.iterdir()) == ["edges.csv", "report.html"]
+
+
+def test_flags_mirror_the_arguments(example, tmp_path, capsys):
+    knowledge = tmp_path / "knowledge.json"
+    knowledge.write_text('{"required": [["x2", "x0"]]}')
+    flags = f"--json --model gaussian --method mcmc --prior 0.3 --seed 4 --exclude x1,x3 --knowledge {knowledge}"
+    assert main(["discover", str(example), *flags.split()]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    expected = upcause.discover(
+        example,
+        model="gaussian",
+        method="mcmc",
+        prior=0.3,
+        seed=4,
+        exclude=["x1", "x3"],
+        knowledge=upcause.Knowledge(required=[("x2", "x0")]),
+    )
+    assert printed["variables"] == ["x0", "x2", "x4"]
+    assert printed["edge_probabilities"] == expected.edge_probabilities.to_numpy().tolist()
+    assert printed["diagnostics"]["converged"] is True
+
+
+def test_a_dash_reads_standard_input(example, capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(example.read_bytes())))
+    assert main(["discover", "-", "--model", "gaussian"]) == 0
+    assert "Read standard input" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--model cubic", "no model"),
+        ("--seed many", "--seed"),
+        ("--colour", "--colour"),
+        ("--knowledge absent.json", "absent.json"),
+    ],
+)
+def test_bad_input_exits_with_2(example, flags, message, capsys):
+    capsys.readouterr()
+    assert main(["discover", str(example), *flags.split()]) == 2
+    printed = capsys.readouterr()
+    assert message in printed.err
+    assert not printed.out
+
+
+def test_a_folder_that_cannot_be_written_is_found_before_the_run(example, capsys):
+    assert main(["discover", str(example), "--out", str(example / "inside")]) == 2
+    printed = capsys.readouterr().err
+    assert "Cannot write" in printed
+    assert "Scoring" not in printed
+
+
+def test_names_stay_text_in_every_output(example, tmp_path, capsys):
+    names = ["=1+1", "<script>alert(1)</script>", 'a"b', "[bold]x", "\x1b[2Jwipe"]
+    pd.read_csv(example).set_axis(names, axis=1).to_csv(example, index=False)
+    assert main(["discover", str(example), "--out", str(tmp_path)]) == 0
+    printed = capsys.readouterr().out
+    assert "[bold]x" in printed
+    assert "\x1b" not in printed
+    links = pd.read_csv(tmp_path / "edges.csv")
+    assert {"'=1+1", 'a"b'} <= {*links["cause"], *links["effect"]}
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<script" not in page
+    assert "&lt;script&gt;" in page

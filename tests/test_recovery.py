@@ -1,0 +1,90 @@
+"""Does the default run find the graph that made the data, and keep quiet where the data cannot tell?"""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import upcause
+from upcause import metrics
+
+
+@pytest.mark.parametrize(
+    ("kind", "limit"),
+    [("linear", 1), ("additive", 1), ("pnl", 1), ("heteroscedastic", 1), ("distorted", 1.5), ("interacting", 3)],
+)
+def test_the_best_graph_is_near_the_truth(kind, limit):
+    simulations = [upcause.simulate(kind, seed=seed) for seed in range(500, 506)]
+    assert np.mean([metrics.shd(s.graph, upcause.discover(s.data).graph) for s in simulations]) <= limit
+
+
+@pytest.mark.parametrize("kind", ["linear-gaussian", "distorted-gaussian"])
+@pytest.mark.parametrize("rows", [200, 1000, 20_000])
+def test_gaussian_pairs_stay_undecided(kind, rows):
+    tables = (upcause.simulate(kind, variables=2, rows=rows, seed=seed).data for seed in range(20))
+    statuses = [upcause.discover(table).edges()["status"].item() for table in tables]
+    assert statuses.count("undecided") >= 19
+
+
+def test_a_gaussian_collider_is_directed_and_a_chain_is_not():
+    a, b, c, d, e, f = np.random.default_rng(0).normal(size=(6, 1000))
+    table = pd.DataFrame({"a": a, "b": b, "c": np.exp(a + b + c), "d": d, "e": d + e, "f": (d + e + f) ** 3})
+    links = upcause.discover(table).edges().query("status != 'weak'")
+    assert set(links.query("status == 'directed'")[["cause", "effect"]].sum(axis=1)) == {"ac", "bc"}
+    assert len(links.query("status == 'undecided'")) == 2
+
+
+def test_independent_columns_give_no_edge():
+    tables = (upcause.simulate(variables=15, edges=0, seed=seed).data for seed in range(20))
+    assert sum(upcause.discover(table).graph.number_of_edges() > 0 for table in tables) <= 1
+
+
+def test_independent_columns_with_ties_give_no_edge():
+    rng = np.random.default_rng(1)
+    columns = [rng.poisson(mean, 1000) for mean in (0.1, 1, 20)] + [rng.random(1000) < share for share in (0.02, 0.5)]
+    columns += [np.maximum(rng.normal(size=1000), 0), rng.exponential(size=1000).round(1)]
+    assert upcause.discover(np.column_stack(columns)).graph.number_of_edges() == 0
+
+
+def test_many_rows_bring_no_false_edges():
+    simulation = upcause.simulate("pnl", variables=5, rows=40_000, seed=7)
+    assert metrics.shd(simulation.graph, upcause.discover(simulation.data).graph) == 0
+
+
+def test_more_columns_than_rows_invent_few_edges():
+    result = upcause.discover(np.random.default_rng(2).normal(size=(12, 16)))
+    assert (result.edges()["adjacency"] > 0.9).sum() <= 1
+
+
+def test_an_experiment_orients_a_gaussian_pair():
+    rng = np.random.default_rng(3)
+    cause, noise = rng.normal(size=(2, 600))
+    is_set = np.arange(600) < 200
+    table = pd.DataFrame(
+        {"a": cause, "b": np.where(is_set, 1.4 * noise, cause + noise), "set": np.where(is_set, "b", "none")}
+    )
+    for model in ("auto", "gaussian"):
+        result = upcause.discover(table, model=model, interventions="set")
+        assert result.names == ("a", "b")
+        assert result.edge_probabilities.loc["a", "b"] > 0.99
+
+
+def test_a_hidden_cause_leaves_the_link_without_a_firm_arrow():
+    rng = np.random.default_rng(4)
+    hidden = rng.choice([-2.0, 0.0, 2.0], 1500)
+    table = np.column_stack([hidden + 0.5 * rng.normal(size=1500), 0.7 * hidden + 0.7 * rng.normal(size=1500)])
+    wrong_model = upcause.discover(table, model="lingam")
+    assert wrong_model.diagnostics.discount > 1
+    assert wrong_model.edges()["adjacency"].item() > 0.99
+    assert wrong_model.edges()["probability"].item() < 0.9
+    assert wrong_model.edges()["status"].item() == "doubtful"
+
+
+def test_mechanisms_that_fit_are_not_discounted():
+    assert upcause.discover(upcause.simulate("pnl", seed=8).data).diagnostics.discount == 1
+
+
+def test_copied_rows_do_not_count_again():
+    table = upcause.simulate(variables=5, rows=150, seed=9).data
+    tripled = upcause.discover(pd.concat([table] * 3))
+    pd.testing.assert_frame_equal(tripled.edge_probabilities, upcause.discover(table).edge_probabilities, atol=1e-3)
+    assert "300 rows are exact copies" in str(tripled.diagnostics)

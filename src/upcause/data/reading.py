@@ -92,7 +92,6 @@ def _read_delimited(
                 decimal=decimal if decimal and decimal != separator else ".",
                 skip_blank_lines=False,
                 skipinitialspace=separator != "\t",
-                float_precision="round_trip",
                 low_memory=False,
             )
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from upcause.arrays import Bools, Floats, Ints
+from upcause.arrays import Floats, Ints
 from upcause.data.cells import MISSING, tidy
 from upcause.data.kinds import Kind, Unusable, as_numbers, is_counter, is_identifier, kind_of
 from upcause.data.names import find_column, listing
@@ -84,7 +84,7 @@ def as_table(source: Any, *, exclude: Iterable[Hashable] = (), interventions: Ha
     read = {name: as_numbers(frame.iloc[:, at], decimal) for at, name in enumerate(everything) if at not in excluded}
     columns, notices = _usable(read)
     values = np.column_stack(list(columns.values()))
-    complete: Bools = ~np.isnan(values).any(axis=1)
+    complete = np.asarray(~np.isnan(values).any(axis=1))
     if not complete.all():
         notices.append(_missing_notice(columns, int(complete.sum()), len(complete)))
         columns, more = _usable({name: column[complete] for name, column in columns.items()})

@@ -35,7 +35,12 @@ def bit_count(word: Any) -> int:
 @innermost
 def lowest_bit(word: Any) -> int:
     """The position of the lowest set bit."""
-    return bit_count((np.int64(word) - 1) & ~np.int64(word))
+    return bit_count((np.uint64(word) - np.uint64(1)) & ~np.uint64(word))
+
+
+@innermost
+def drop_lowest(word: np.uint64) -> np.uint64:
+    return word & (word - np.uint64(1))
 
 
 @innermost
@@ -67,10 +72,10 @@ def list_members(words: Words, members: Ints) -> int:
     """Write the members out in ascending order, and return their number."""
     count = 0
     for word in range(len(words)):
-        rest = np.int64(words[word])
+        rest = words[word]
         while rest:
             members[count] = 64 * word + lowest_bit(rest)
-            rest &= rest - 1
+            rest = drop_lowest(rest)
             count += 1
     return count
 
@@ -91,11 +96,11 @@ def reach(links: Words, start: int, avoided: int, reached: Words, stack: Ints) -
         depth -= 1
         variable = stack[depth]
         for word in range(len(reached)):
-            fresh = np.int64(links[variable, word] & ~reached[word])
+            fresh = links[variable, word] & ~reached[word]
             reached[word] |= links[variable, word]
             while fresh:
                 stack[depth] = 64 * word + lowest_bit(fresh)
-                fresh &= fresh - 1
+                fresh = drop_lowest(fresh)
                 depth += 1
     if avoided != start:
         toggle(reached, avoided)

@@ -12,9 +12,9 @@ from upcause.stats.splines import curves
 # A column's features, in order: its standardised values, its normal scores, then curves of the scores.
 VALUES, SCORES, CURVES = 0, 1, 2
 
-# A normal sample passes each of these limits about once in a hundred.
-NORMAL_DISTANCE = 4.5
-NORMAL_JARQUE_BERA = 10.0
+# A normal sample passes each of these limits about twice in a hundred.
+NORMAL_DISTANCE = 4.2
+NORMAL_MOMENTS = 8.0
 # Tied values that span less than this many standard deviations count as exact.
 WIDE_TIE = 0.15
 
@@ -91,9 +91,9 @@ def normality_of_values(column: Column) -> float:
 
 def _looks_normal(levels: Floats, scores: Floats, repeats: Ints) -> bool:
     rows = repeats.sum()
-    skew, excess_kurtosis = repeats @ levels**3 / rows, repeats @ levels**4 / rows - 3.0
-    jarque_bera = rows * (skew**2 / 6 + excess_kurtosis**2 / 24)
-    return bool(repeats @ (scores - levels) ** 2 < NORMAL_DISTANCE and jarque_bera < NORMAL_JARQUE_BERA)
+    # Jarque and Bera's statistic, with the kurtosis on a log scale, where light tails stand out too.
+    moments = rows * ((repeats @ levels**3 / rows) ** 2 / 6 + 3 / 8 * np.log(repeats @ levels**4 / (3 * rows)) ** 2)
+    return bool(repeats @ (scores - levels) ** 2 < NORMAL_DISTANCE and moments < NORMAL_MOMENTS)
 
 
 def _mirror_ends(bounds: Floats, centres: Floats) -> Floats:

@@ -19,6 +19,7 @@ MOST_STEPS = 60
 TOLERANCE = 0.1
 # The density stays this pliable during the climb, so that it can change along with the transform.
 PLIABLE, STIFF = 1.0, 1e3
+ROWS_PER_PARAMETER = 4.0
 
 
 class Fit(NamedTuple):
@@ -113,6 +114,9 @@ def _refit_density(fit: Fit, noise: Evaluation, stiffest: float) -> Fit:
     evaluation = evaluate(fit.mechanism, fit.parameters, fit.precision)
     # Noise with sharp features pins the coefficients down more than normal noise does.
     occam += 0.5 * fit.mean.fit.freedom * np.log(max(evaluation.information, 1.0))
+    # Laplace's method flatters a fit whose parameters are many for its rows.
+    freedom = 2.0 + fit.mean.fit.freedom + fit.scale.fit.freedom
+    occam += freedom**2 / max(len(evaluation.noise) - ROWS_PER_PARAMETER * freedom, 0.0)
     evidence = evaluation.value - occam - fit.mean.fit.occam - fit.scale.fit.occam
     evidence = evidence if evidence < np.inf else -np.inf  # A fit that broke down does not count.
     return Fit(fit.mean, fit.scale, fit.mechanism, fit.parameters, fit.precision, fit.covariance, evaluation, evidence)

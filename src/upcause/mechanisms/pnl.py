@@ -31,8 +31,8 @@ PARENT_SHARE = 0.004
 # Normal scores are noisy, and a flexible fit gains about this many nats per unit of
 # signal-to-noise ratio just by correcting that.
 RANK_NOISE = 1.5
-# A parent with less support than this, in nats, is judged within the fit that has it. Two separate
-# fits can differ by that much for reasons that have nothing to do with the parent.
+# A parent with less support than this within a fit, in nats, gains no more than that support. Two
+# separate fits can differ by as much for reasons that have nothing to do with the parent.
 WEAK_SUPPORT = 12.0
 # The family that starts further behind than this, in nats and in nats per row, is not fitted to the end.
 HOPELESS, HOPELESS_PER_ROW = 30.0, 0.05
@@ -132,7 +132,7 @@ class PNLScore(LocalScore):
         if key not in self._fits:
             evidence, promise, _ = self._fit(child, parents)
             if len(parents) and -promise[weakest := parents[promise[parents].argmax()]] < WEAK_SUPPORT:
-                evidence = self._flexible(child, parents[parents != weakest])[0] - promise[weakest]
+                evidence = min(evidence, self._flexible(child, parents[parents != weakest])[0] - promise[weakest])
             self._fits[key] = evidence, promise
         return self._fits[key]
 

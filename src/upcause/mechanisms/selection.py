@@ -28,6 +28,8 @@ ROUNDS = 2
 # much, in nats and in nats per row, before it counts.
 SCALE_COST = 3.0
 SCALE_COST_PER_ROW = 0.015
+# With fewer distinct values, the residuals' spread follows from their mean.
+FEWEST_BINS_FOR_SCALE = 7
 
 
 class Families(NamedTuple):
@@ -90,7 +92,7 @@ def choose_terms(
         if stage == ROUNDS or count == 0 or not families.curved or found_nothing:
             break
         noise = combine(mean.fit.coefficients, mean.values)
-        if families.heteroscedastic:
+        if families.heteroscedastic and len(response.counts) >= FEWEST_BINS_FOR_SCALE:
             fitted = combine(mean.fit.coefficients, mean.values[:width])
             for row in range(rows):
                 fitted[row] -= noise[row]

@@ -25,7 +25,9 @@ from upcause.samplers.target import Target
 FEW_SETS = 100
 # The share of one variable's posterior that may stay unscored, and the share at which a run has failed.
 WANTED_LOSS, WANTED_LOSS_WHEN_FLATTER = 0.01, 0.03
+WANTED_LOSS_PER_VARIABLE = 0.0007
 HIGHEST_LOSS = 0.1
+MOST_ROUNDS, FEW_MORE = 30, 0.04
 HIGHEST_LOG_ODDS = 5.0
 # The fits that one variable may take, times the rows that each fit passes over.
 WORK_PER_VARIABLE = 1_000_000
@@ -108,14 +110,18 @@ def _widen(
     most = [
         len(shelf) + max(100, int(WORK_PER_VARIABLE / (target.score.rows / target.discount + 300))) for shelf in shelves
     ]
-    while True:
+    wanted_loss = max(wanted_loss, min(target.variables * WANTED_LOSS_PER_VARIABLE, HIGHEST_LOSS / 2))
+    for _ in range(MOST_ROUNDS):
         best = improve(shelves, order, rng, deadline, look_around=look_around)
         order, scored = best.order, sum(map(len, shelves))
-        graphs = quick_draws(shelves, best, int(np.clip(4e6 / target.variables**2, 16, 1024)), rng)
-        needs = _needs(shelves, graphs)
+        needs = _needs(shelves, quick_draws(shelves, best, int(np.clip(4e6 / target.variables**2, 16, 1024)), rng))
         in_parallel(lambda job: _supply(*job, wanted_loss, deadline), zip(shelves, needs, most, strict=True))
-        if sum(map(len, shelves)) == scored:
-            return Choice(shelves, best, Coverage(scored, _possible_sets(target), max(need.loss for need in needs)))
+        loss, added = max(need.loss for need in needs), sum(map(len, shelves)) - scored
+        # Fresh draws always turn up a few more sets.
+        if added == 0 or (added < FEW_MORE * scored and loss <= 2 * wanted_loss):
+            break
+    best = improve(shelves, order, rng, deadline, look_around=False)
+    return Choice(shelves, best, Coverage(sum(map(len, shelves)), _possible_sets(target), loss))
 
 
 def _add_every_set(shelf: Shelf, deadline: Deadline) -> None:

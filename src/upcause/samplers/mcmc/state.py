@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upcause.arrays import Floats, Ints, Words
-from upcause.graphs.bitsets import assign, list_members, lowest_bit, toggle
+from upcause.graphs.bitsets import assign, drop_lowest, list_members, lowest_bit, toggle
 from upcause.runtime.compiled import innermost
 
 
@@ -30,10 +30,10 @@ class Scratch(NamedTuple):
 @innermost
 def set_parents(walker: Walker, child: int, parents: Words, log_weight: float) -> None:
     for word in range(len(parents)):
-        changed = np.int64(walker.parents[child, word] ^ parents[word])
+        changed = walker.parents[child, word] ^ parents[word]
         while changed:
             toggle(walker.children[64 * word + lowest_bit(changed)], child)
-            changed &= changed - 1
+            changed = drop_lowest(changed)
     assign(walker.parents[child], parents)
     walker.log_weights[child] = log_weight
 

@@ -40,6 +40,7 @@ SAME_TABLE = {
     .translate({44: 46, 46: 44})
     .replace("income.", "income,")
     .encode(),
+    "units in cells": FRAME.assign(age=FRAME["age"].map("{} years".format)).to_csv(index=False).encode(),
     "typographic minus": CLEAN.replace("-", "−").encode(),
 }
 

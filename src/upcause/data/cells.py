@@ -12,6 +12,7 @@ MISSING = frozenset(
     | {"?", ".", "-", "--", "–", "—", "#n/a", "#na", "#value!", "#div/0!", "#num!", "#null!"}
 )
 _UNITS = "%$€£¥"
+_UNIT = re.compile(r"[0-9]( ?[^\W\d][^\s\d]*| ?°\w?)$")
 _SPELLINGS = str.maketrans({"−": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " "})
 
 
@@ -48,6 +49,9 @@ def is_ambiguous(text: str) -> bool:
 def to_numbers(texts: "pd.Series[str]", decimal: str | None) -> "pd.Series[float]":
     """Read a column's cells, giving NaN where one is not a number. `decimal` is the mark to assume."""
     distinct = [text for text in texts.unique() if isinstance(text, str)]
+    units = {match[1] if (match := _UNIT.search(text)) else "" for text in distinct}
+    if len(units) == 1 and (unit := units.pop()):  # The same unit in every cell.
+        return to_numbers(texts.str.removesuffix(unit), decimal)
     mark = decimal_mark(distinct) or decimal
     if mark is None and (unclear := next((text for text in distinct if "," in text and is_ambiguous(text)), None)):
         raise ambiguity(unclear, f"column {texts.name!r}")
@@ -68,6 +72,8 @@ def _bare(text: str) -> str:
     bare = tidy(text)
     if bare.startswith("(") and bare.endswith(")"):  # An accountant's minus.
         bare = "-" + bare[1:-1]
+    elif bare.endswith("-"):
+        bare = "-" + bare[:-1]
     sign, rest = ("-", bare[1:]) if bare.startswith("-") else ("", bare)
     return sign + rest.strip(_UNITS + " ")
 

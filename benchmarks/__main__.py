@@ -15,7 +15,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", help="the benchmarks to run; all of them unless named")
     parser.add_argument("--peers", type=Path, required=True, help="the Python of the peers' environment")
-    parser.add_argument("--data", type=Path, help="a folder with pnl_graphs/, sachs/ and wine/")
+    parser.add_argument("--data", type=Path, help="a folder with the public data sets")
     parser.add_argument("--first-seed", type=int, default=1000, help="seeds below 1000 were used for tuning")
     parser.add_argument("--seeds", type=int, default=20, help="how many simulated tables of each kind")
     options = parser.parse_args()

@@ -24,6 +24,7 @@ def simulated(peers: Peers, seeds: range) -> pd.DataFrame:
 def public(peers: Peers, data: Path) -> pd.DataFrame:
     """Mean SHD on public data with a known graph. A peer's undirected true link counts as right."""
     groups = {name: sorted(data.glob(f"pnl_graphs/{name}_*")) for name in ("gp_e10", "mult_e10", "gp_e40", "mult_e40")}
+    groups |= {"SynTReN": sorted(data.glob("syntren/*")), "light tunnel": [data / "light_tunnel"]}
     return pd.DataFrame({name: _compare(peers, map(_read_case, folders)) for name, folders in groups.items()}).T
 
 
@@ -96,7 +97,9 @@ def _compare(peers: Peers, cases: Iterator[Case]) -> pd.Series:
     for table, truth in cases:
         ours = run_upcause(table)
         run = {"true edges": truth.sum(), "upcause": metrics.shd(truth, ours.graph)}
-        run["directed backwards"] = (_firm_arrows(ours) & truth.T).sum()
+        firm = _firm_arrows(ours)
+        run |= {"directed, right": (firm & truth).sum(), "directed, backwards": (firm & truth.T).sum()}
+        run["directed, no link"] = (firm & ~truth & ~truth.T).sum()
         for peer in QUICK_PEERS:
             graph = peers.run(peer, table).graph
             run[PEERS[peer]] = metrics.shd(truth, graph & ~(graph.T & truth.T))

@@ -68,6 +68,38 @@ def test_an_experiment_orients_a_gaussian_pair():
         assert result.edge_probabilities.loc["a", "b"] > 0.99
 
 
+def test_an_experiment_may_set_a_constant():
+    a, b, c = np.random.default_rng(5).normal(size=(3, 1000))
+    is_set = np.arange(1000) < 300
+    b = np.where(is_set, 0.0, a + b)
+    table = pd.DataFrame({"a": a, "b": b, "c": b + c, "set": np.where(is_set, "b", "")})
+    links = upcause.discover(table, interventions="set").edges().query("status == 'directed'")
+    assert set(links["cause"] + links["effect"]) == {"ab", "bc"}
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        lambda rng, x: rng.poisson(np.exp(0.5 + 0.7 * x)),
+        lambda rng, x: rng.poisson(np.exp(2 + 0.5 * x)),
+        lambda rng, x: (rng.random(len(x)) < 0.4) * rng.lognormal(x, 0.5),
+        lambda rng, x: x > 0.5,
+    ],
+)
+def test_counts_and_flags_do_not_pass_for_causes(effect):
+    for rng in np.random.default_rng(6).spawn(5):
+        cause = rng.normal(size=1500)
+        assert upcause.discover(np.column_stack([cause, effect(rng, cause)])).edge_probabilities.loc["x1", "x0"] < 0.7
+
+
+def test_two_linked_flags_are_no_misfit():
+    rng = np.random.default_rng(7)
+    cause = rng.random(1000) < 0.1
+    result = upcause.discover(np.column_stack([cause, rng.random(1000) < np.where(cause, 0.7, 0.02)]))
+    assert result.diagnostics.discount == 1
+    assert result.edges()["status"].item() == "undecided"
+
+
 def test_a_hidden_cause_leaves_the_link_without_a_firm_arrow():
     rng = np.random.default_rng(4)
     hidden = rng.choice([-2.0, 0.0, 2.0], 1500)

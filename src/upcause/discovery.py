@@ -1,16 +1,17 @@
 """The front door: check the request, choose a score and a sampler, and run them."""
 
 from collections.abc import Hashable, Iterable
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from upcause.arrays import Ints
+from upcause.data.artefacts import without_artefacts
 from upcause.data.knowledge import Knowledge
 from upcause.data.scaling import standardise
 from upcause.data.table import Table, as_table
-from upcause.errors import InputError
+from upcause.errors import InputError, whole_number
 from upcause.mechanisms.models import MODELS
 from upcause.results.diagnostics import Diagnostics
 from upcause.results.result import Result, Run
@@ -62,8 +63,8 @@ def discover(
     if not isinstance(knowledge, Knowledge | None):
         raise InputError(f"`knowledge` must be an upcause.Knowledge, not a {type(knowledge).__name__}.")
     checked = table if isinstance(table, Table) else as_table(table, exclude=exclude, interventions=interventions)
-    if model != "gaussian":  # Flexible mechanisms would learn copied rows by heart.
-        checked = checked.without_copied_rows()
+    if model != "gaussian":  # The textbook score takes the table as it is.
+        checked = without_artefacts(checked)
     check_size(settings, len(checked.names))
     log_prior = log_prior_by_size(prior, len(checked.names))
 
@@ -90,8 +91,7 @@ def _choice(choices: dict[str, Any], name: object, what: str) -> Any:
 def _check_numbers(bootstrap: object, seed: object, max_seconds: object) -> None:
     if bootstrap != 0:
         raise InputError("The methods exact and mcmc give probabilities without resampling. Leave `bootstrap` at 0.")
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+    whole_number(seed, "The seed")
     if max_seconds is not None and not (isinstance(max_seconds, Real) and float(max_seconds) > 0):
         raise InputError(f"max_seconds must be a number above 0, not {max_seconds!r}.")
 

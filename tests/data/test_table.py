@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from upcause import InputError
+from upcause.data.artefacts import without_artefacts
 from upcause.data.table import as_table
 
 RNG = np.random.default_rng(0)
@@ -40,6 +41,7 @@ def test_kinds_are_inferred():
         (np.nan, "is empty"),
         (RNG.permutation(40), "numbers the rows"),
         (pd.date_range("2020-01-01", periods=40), "holds dates"),
+        (pd.period_range("2020-01", periods=40, freq="M"), "holds dates"),
         (list("abcd") * 10, "more than two values"),
         (FRAME["a"] - 2 * FRAME["c"], "follows exactly from 'a', 'c'"),
     ],
@@ -63,7 +65,36 @@ def test_most_rows_are_never_dropped_for_one_gappy_column():
 
 def test_equal_rows_that_chance_explains_all_count():
     table = as_table(RNG.integers(3, size=(500, 4)))
-    assert len(table.without_copied_rows().values) == 500
+    assert len(without_artefacts(table).values) == 500
+
+
+def test_a_common_outcome_is_no_copy():
+    spending = (RNG.random((300, 1)) < 0.4) * RNG.lognormal(size=(300, 30))
+    assert len(without_artefacts(as_table(spending)).values) == 300
+
+
+def test_a_column_beside_its_logarithm_is_used_once():
+    income, other, noise = RNG.lognormal(size=(3, 200))
+    frame = pd.DataFrame({"income": income, "other": other, "log": -np.log(income), "tight": other + 1e-5 * noise})
+    table = without_artefacts(as_table(frame))
+    assert table.names == ("income", "other", "tight")
+    assert "'log' is set aside: it is a monotone function of 'income'" in table.notices[0]
+
+
+def test_a_wild_cell_keeps_only_its_rank():
+    frame = FRAME.copy()
+    frame.loc[3, "a"], frame.loc[5, "b"] = 9999, -9999
+    table = without_artefacts(as_table(frame))
+    assert np.abs(table.values).max() < 4
+    np.testing.assert_array_equal(pd.DataFrame(table.values).rank(), frame.rank())
+    assert "9999 in column 'a'" in table.notices[0]
+
+
+def test_none_is_a_category_among_words_and_years_are_data():
+    table = as_table(
+        FRAME.assign(treatment=["none", "drug"] * 20, sign=["+", "-", "-", "+"] * 10, year=range(1980, 2020))
+    )
+    assert table.values.shape == (40, 6)
 
 
 def test_interventions_give_each_column_its_own_rows():

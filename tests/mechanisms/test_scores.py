@@ -62,10 +62,10 @@ def test_tied_values_are_intervals_whose_gain_is_that_of_the_true_probit():
 @pytest.mark.parametrize("coarsen", [lambda y: y, np.round, lambda y: np.maximum(y, 0.0)])
 def test_the_likelihood_gradient_matches_finite_differences(coarsen):
     rng = np.random.default_rng(3)
-    column = prepare_column(coarsen(rng.laplace(size=60)), np.ones(60, np.int64))
+    column = prepare_column(coarsen(rng.laplace(size=60)), np.arange(60), 4)
     edges, jacobian = transform_at_edges(column.response, SCORES)
     others = rng.normal(size=(3, 60)).astype(np.float32)
-    terms = np.vstack([column.features[SCORES:, column.response.rows], others[:2]])
+    terms = np.vstack([column.response.features[SCORES:], others[:2]])
     mechanism = Mechanism(terms, others[2:], edges, jacobian.slopes, column.response, density_basis(40))
     parameters = 0.05 * rng.normal(size=len(terms) + 1 + 41)
     parameters[0], precision = 1.0, np.ones(len(parameters))

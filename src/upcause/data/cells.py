@@ -11,6 +11,8 @@ MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "<na>", "nat", "\\n"}
     | {"?", ".", "-", "--", "–", "—", "#n/a", "#na", "#value!", "#div/0!", "#num!", "#null!"}
 )
+# Among words, these are values like any other.
+ALSO_CATEGORIES = frozenset({"none", "nil", "-", "--", "–", "—"})
 _UNITS = "%$€£¥"
 _UNIT = re.compile(r"[0-9]( ?[^\W\d][^\s\d]*| ?°\w?)$")
 _SPELLINGS = str.maketrans({"−": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " "})

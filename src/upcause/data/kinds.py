@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api import types
 
 from upcause.arrays import Floats
-from upcause.data.cells import MISSING, tidy, to_numbers
+from upcause.data.cells import ALSO_CATEGORIES, MISSING, tidy, to_numbers
 from upcause.errors import InputError
 
 MOST_ORDINAL_LEVELS = 12
@@ -40,7 +40,7 @@ def as_numbers(column: pd.Series, decimal: str | None) -> Floats | Unusable:
         column = column.cat.codes.where(column.notna())
     elif types.is_timedelta64_dtype(column):
         column = column.dt.total_seconds()
-    if types.is_datetime64_any_dtype(column):
+    if types.is_datetime64_any_dtype(column) or isinstance(column.dtype, pd.PeriodDtype):
         return Unusable("holds dates")
     if types.is_complex_dtype(column):
         raise InputError(f"Column {column.name!r} holds complex numbers. Split it into two columns, or exclude it.")
@@ -67,13 +67,13 @@ def is_identifier(name: object, values: Floats, only_counter: bool) -> bool:
 
 
 def is_counter(values: Floats) -> bool:
-    """Whether the column holds twenty or more consecutive whole numbers, each once, in any order."""
-    return bool(len(values) >= 20 and np.ptp(values) == len(values) - 1 and (np.diff(np.sort(values)) == 1).all())
+    """Whether the column holds twenty or more whole numbers from 0 or 1 up, each once, in any order."""
+    return bool(len(values) >= 20 and values.min() in (0, 1) and (np.diff(np.sort(values)) == 1).all())
 
 
 def _from_text(column: pd.Series, decimal: str | None) -> "pd.Series[float] | Unusable":
     texts = column.astype(object).map(lambda cell: tidy(str(cell)), na_action="ignore").astype(object)
-    texts = texts.where(~texts.isin(MISSING))
+    cells, texts = texts, texts.where(~texts.isin(MISSING))
     # Cells that are numbers already, as in a spreadsheet, do not depend on the decimal mark.
     typed = column.astype(object).map(lambda cell: types.is_number(cell) and not types.is_bool(cell)).astype(bool)
     numbers = to_numbers(texts.where(~typed), decimal)
@@ -88,6 +88,7 @@ def _from_text(column: pd.Series, decimal: str | None) -> "pd.Series[float] | Un
             + (f" and other text in {words.sum() - 1:,} more cells" if words.sum() > 1 else "")
             + ". Correct or empty such cells, or exclude the column."
         )
+    texts = cells.where(~cells.isin(MISSING - ALSO_CATEGORIES))
     levels = sorted(texts.dropna().unique())
     if len(levels) > 2:
         return Unusable("holds dates or other text, with more than two values that have no order")

@@ -90,6 +90,8 @@ def _read_delimited(
                 names=range(len(names) + 1),  # One spare column takes a separator at the end of a line.
                 index_col=False,
                 decimal=decimal if decimal and decimal != separator else ".",
+                keep_default_na=False,  # pandas would take the category "None" for a gap.
+                na_values=["", "NA", "NaN", "nan"],
                 skip_blank_lines=False,
                 skipinitialspace=separator != "\t",
                 low_memory=False,
@@ -140,7 +142,15 @@ def _read_spreadsheet(content: bytes, name: str, header: bool | None) -> pd.Data
     from python_calamine import CalamineError
 
     try:
-        sheets = pd.read_excel(io.BytesIO(content), sheet_name=None, header=None, dtype=object, engine="calamine")
+        sheets = pd.read_excel(
+            io.BytesIO(content),
+            sheet_name=None,
+            header=None,
+            dtype=object,
+            engine="calamine",
+            keep_default_na=False,
+            na_values=[""],
+        )
     except CalamineError as error:
         raise InputError(f"{name} is not a spreadsheet that can be read: {error}. Save it again, or as CSV.") from None
     tables = {title: sheet for title, sheet in sheets.items() if min(sheet.shape) > 1} or {"": pd.DataFrame()}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from upcause.arrays import Bools, Floats
 from upcause.data.scaling import standardise
-from upcause.errors import InputError
+from upcause.errors import InputError, whole_number
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -101,15 +101,14 @@ def simulate(
         raise InputError(f"The kind {kind!r} is unknown. Choose from {', '.join(RECIPES)}.")
     if graph not in GRAPHS:
         raise InputError(f"The graph {graph!r} is unknown. Choose from {', '.join(GRAPHS)}.")
-    if variables < 2 or rows < 2 or seed < 0:
-        raise InputError("A simulation needs 2 or more variables, 2 or more rows, and a seed of 0 or more.")
+    variables, rows = whole_number(variables, "The number of variables", 2), whole_number(rows, "The number of rows", 2)
     pairs = variables * (variables - 1) // 2
     edges = min(3 * variables // 2, pairs) if edges is None else edges
-    if not 0 <= edges <= pairs:
+    if whole_number(edges, "The number of edges") > pairs:
         raise InputError(f"{variables} variables can have 0 to {pairs} edges, not {edges}.")
 
     recipe = RECIPES[kind]
-    rng, noise_rng = np.random.default_rng(seed).spawn(2)
+    rng, noise_rng = np.random.default_rng(whole_number(seed, "The seed")).spawn(2)
     adjacency = (_erdos_renyi if graph == "erdos-renyi" else _scale_free)(variables, edges, rng)
     values = np.empty((rows, variables))
     for child in range(variables):

@@ -47,22 +47,6 @@ class Table:
             row_weights=self.row_weights[rows[:, None], columns],
         )
 
-    def without_copied_rows(self) -> "Table":
-        """Keep one of each set of equal rows, if there are too many for chance to have made them."""
-        rows = pd.DataFrame(np.hstack([self.values, self.row_weights]))
-        first = ~rows.duplicated().to_numpy()
-        if first.all() or first.sum() < FEWEST_ROWS:
-            return self
-        # The chance that two rows agree in a column. The square root allows for dependence between columns.
-        chances = [np.sum(pd.Series(column).value_counts(normalize=True) ** 2) for column in self.values[first].T]
-        copies, by_chance = int((~first).sum()), len(first) ** 2 / 2 * np.sqrt(np.prod(chances))
-        if copies <= 10 * by_chance:
-            return self
-        notice = f"{copies:,} rows are exact copies of other rows, and do not count again."
-        return replace(
-            self, values=self.values[first], row_weights=self.row_weights[first], notices=(*self.notices, notice)
-        )
-
 
 def as_table(source: Any, *, exclude: Iterable[Hashable] = (), interventions: Hashable | None = None) -> Table:
     """Check a path, a pandas, polars or Arrow frame, or a 2-D array, and leave it unchanged."""
@@ -129,13 +113,13 @@ def _as_frame(source: Any) -> pd.DataFrame:
 def _without_blanks(frame: pd.DataFrame) -> pd.DataFrame:
     """Drop empty rows, and empty columns that have no name."""
     filled = frame.notna().to_numpy()
-    unnamed = np.array([name == "" for name in frame.columns], dtype=bool)
+    unnamed = np.array([str(name) == "" for name in frame.columns], dtype=bool)
     rows, columns = filled.any(axis=1), filled.any(axis=0) | ~unnamed
     return frame if rows.all() and columns.all() else frame.iloc[np.flatnonzero(rows), np.flatnonzero(columns)]
 
 
-def _as_names(names: Iterable[Hashable] | None) -> Iterable[Hashable]:
-    return () if names is None else [names] if isinstance(names, str | int) else names
+def _as_names(names: Any) -> Iterable[Hashable]:
+    return () if names is None else names if pd.api.types.is_list_like(names) else [names]
 
 
 def _require_rows(rows: int, which: str) -> None:
@@ -172,7 +156,7 @@ def _without_repeats(columns: dict[Hashable, Floats]) -> tuple[dict[Hashable, Fl
         earlier = [column for column in range(at) if names[column] not in reasons]
         weights = np.linalg.solve(correlations[np.ix_(earlier, earlier)], correlations[earlier, at])
         sources = [names[column] for column, weight in zip(earlier, weights, strict=True) if abs(weight) > 1e-6]
-        reasons[name] = f"follows exactly from {listing(sources)}"
+        reasons[name] = f"follows exactly from {listing(sources)}. If one of those is the derived column, exclude that"
     return _set_aside(columns, reasons)
 
 

@@ -1,5 +1,6 @@
 """The BGe score: linear mechanisms with Gaussian noise, the same for Markov-equivalent graphs."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -33,13 +34,29 @@ class BGeFormula(NamedTuple):
 class BGeScore(LocalScore):
     """BGe on standardised columns. `row_weights[row, child]` is how often a row counts for a child."""
 
-    def __init__(self, values: Floats, row_weights: Ints, ridge: float = PRIOR_SCALE) -> None:
-        values = standardise(values)
+    def __init__(
+        self,
+        values: Floats,
+        row_weights: Ints,
+        ridge: float = PRIOR_SCALE,
+        as_effect: Mapping[int, Floats] | None = None,
+    ) -> None:
+        """`as_effect` gives some children other values, on the rows that count, than they have as parents."""
+        values, as_effect = standardise(values), as_effect or {}
         self.rows, self.variables = values.shape
-        entries: dict[bytes, int] = {}
-        entry_of_child = np.array([entries.setdefault(weights.tobytes(), len(entries)) for weights in row_weights.T])
-        distinct = row_weights[:, np.unique(entry_of_child, return_index=True)[1]].T
-        rows = distinct.sum(axis=1, dtype=np.float64)
+        entries: dict[bytes | int, int] = {}
+        keys = [child if child in as_effect else weights.tobytes() for child, weights in enumerate(row_weights.T)]
+        entry_of_child = np.array([entries.setdefault(key, len(entries)) for key in keys])
+        children = np.unique(entry_of_child, return_index=True)[1].tolist()
+        rows = row_weights[:, children].sum(axis=0, dtype=np.float64)
+        scatter = np.empty((len(children), self.variables, self.variables))
+        for entry, child in enumerate(children):
+            counted = np.repeat(values, row_weights[:, child], axis=0)
+            if child in as_effect:
+                counted[:, child] = standardise(as_effect[child])
+            totals = counted.sum(axis=0)
+            scatter[entry] = counted.T @ counted - np.outer(totals, totals) / (len(counted) + MEAN_WEIGHT)
+        scatter += ridge * np.eye(self.variables)
         freedom = SPARE_FREEDOM + np.arange(self.variables) + 1
         n = rows[:, None]
         constants = (
@@ -49,7 +66,6 @@ class BGeScore(LocalScore):
             - gammaln(freedom / 2)
             + 0.5 * (freedom + np.arange(self.variables)) * np.log(PRIOR_SCALE)
         )
-        scatter = np.stack([_posterior_scatter(values, weights, ridge) for weights in distinct])
         self._formula = BGeFormula(entry_of_child, scatter, rows, constants)
         self._tabulated = -1, np.empty(0)
 
@@ -74,13 +90,6 @@ class BGeScore(LocalScore):
         if entry != self._tabulated[0]:
             self._tabulated = entry, _all_log_determinants(self._formula.scatter[entry])
         return _score_all(self._formula, child, self._tabulated[1])
-
-
-def _posterior_scatter(values: Floats, weights: Ints, ridge: float) -> Floats:
-    rows = float(weights.sum())
-    totals = weights @ values
-    products = (values.T * weights) @ values
-    return np.asarray(ridge * np.eye(len(totals)) + products - np.outer(totals, totals) / (rows + MEAN_WEIGHT))
 
 
 @innermost

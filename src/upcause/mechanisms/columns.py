@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from upcause.arrays import Bools, Floats, Ints, Singles
 from upcause.data.scaling import standardise
@@ -24,6 +24,8 @@ class Response(NamedTuple):
 
     rows: Ints
     """The rows that count, those with exact values first, then the others bin by bin."""
+    features: Singles
+    """On those rows, in that order."""
     exact_rows: int
     edges: Floats
     """The features at the bin edges, with shape (bins + 1, features)."""
@@ -42,15 +44,17 @@ class Column(NamedTuple):
     response: Response
 
 
-def curve_count(rows: int) -> int:
-    """The resolution of a mechanism, which grows with the rows."""
+def resolution(rows: int) -> int:
+    """How many curves a column gets, which grows with the rows."""
     return int(np.clip(round(2.0 * rows**0.2), 4, 16))
 
 
-def prepare_column(values: Floats, row_weights: Ints) -> Column:
-    """Compute a column's features over all rows, and its bins over the rows that its weights keep."""
-    rows = len(values)
-    levels, level_of_row, repeats = np.unique(standardise(values), return_inverse=True, return_counts=True)
+def prepare_column(values: Floats, chosen: Ints, curve_count: int) -> Column:
+    """Compute a column's features and bins from the chosen rows."""
+    rows = len(chosen)
+    values = standardise(values[chosen])
+    values *= -1.0 if np.mean(values**3) < 0 else 1.0  # So that not even rounding depends on a column's sign.
+    levels, level_of_row, repeats = np.unique(values, return_inverse=True, return_counts=True)
     shares = repeats / rows
     # Each distinct value owns an interval of the normal distribution, and its score is the mean there.
     bounds = ndtri(np.concatenate([[0], np.cumsum(repeats)]) / rows)
@@ -67,22 +71,21 @@ def prepare_column(values: Floats, row_weights: Ints) -> Column:
 
     # The features of each distinct value, followed by those of the bin edges.
     known, at_scores = len(levels), np.append(scores, bounds[cuts])
-    table = np.vstack([np.append(levels, value_bounds[cuts]), at_scores, curves(at_scores, curve_count(rows))])
+    table = np.vstack([np.append(levels, value_bounds[cuts]), at_scores, curves(at_scores, curve_count)])
     table -= (table[:, :known] @ shares)[:, None]
     along_scores = table[:, :known] @ (shares * table[SCORES, :known])
     table[CURVES:] -= np.outer(along_scores[CURVES:] / along_scores[SCORES], table[SCORES])
 
     features = table.astype(np.float32).take(level_of_row, axis=1)
     edges = np.ascontiguousarray(table[:, known:].T)
-    response = _response(features[SCORES], row_weights, bin_of_row, edges, wide[cuts[:-1]], is_normal)
+    response = _response(features, chosen, bin_of_row, edges, wide[cuts[:-1]], is_normal)
     return Column(features, is_normal, response)
 
 
-def normality_of_values(column: Column) -> float:
+def normality_of_values(response: Response) -> float:
     """The log likelihood of a normal distribution for the values, over that for the normal scores."""
-    response = column.response
     widths = np.diff(response.edges[:, :CURVES], axis=0)
-    variances = column.features[:CURVES, response.rows].var(axis=1, dtype=np.float64)
+    variances = response.features[:CURVES].var(axis=1, dtype=np.float64)
     log_likelihoods = (
         response.counts @ np.log(widths) - 0.5 * len(response.rows) * np.log(variances) - response.baselines
     )
@@ -101,22 +104,12 @@ def _mirror_ends(bounds: Floats, centres: Floats) -> Floats:
     return np.concatenate([[2 * centres[0] - bounds[1]], bounds[1:-1], [2 * centres[-1] - bounds[-2]]])
 
 
-def _response(
-    scores: Singles, row_weights: Ints, bin_of_row: Ints, edges: Floats, tied: Bools, is_normal: bool
-) -> Response:
-    rows = np.repeat(np.arange(len(scores)), row_weights)
-    rows = rows[np.argsort(np.where(tied[bin_of_row[rows]], bin_of_row[rows], -1), kind="stable")]
-    counts = np.bincount(bin_of_row[rows], minlength=len(tied)).astype(np.float64)
-    exact_rows = int(counts[~tied].sum())
-
-    kept = scores[rows].astype(np.float64)
-    hidden_variance = max(0.0, 1.0 - float(scores.var(dtype=np.float64))) if tied.any() else 0.0
-    mean, deviation = kept.mean(), np.sqrt(kept.var() + hidden_variance)
-    exact = (kept[:exact_rows] - mean) / deviation
-    bounds = np.concatenate([[-np.inf], (edges[1:-1, SCORES] - mean) / deviation, [np.inf]])
-    baseline = -0.5 * exact @ exact - exact_rows * np.log(deviation * np.sqrt(2 * np.pi))
-    baseline += counts[tied] @ np.log(np.maximum(np.diff(ndtr(bounds))[tied], 1e-300))
-
+def _response(features: Singles, rows: Ints, bin_of_row: Ints, edges: Floats, tied: Bools, is_normal: bool) -> Response:
+    order = np.argsort(np.where(tied[bin_of_row], bin_of_row, -1), kind="stable")
+    counts = np.bincount(bin_of_row).astype(np.float64)
+    exact = features[SCORES, ~tied[bin_of_row]].astype(np.float64)
+    baseline = -0.5 * (exact @ exact + len(exact) * np.log(2 * np.pi)) + counts[tied] @ np.log(counts[tied] / len(rows))
     # The width in values of a bin of m rows is a noisy estimate, whose logarithm falls short by about 1/(2m).
     shortfall = 0.0 if is_normal else np.sum(0.5 * counts[~tied] / (counts[~tied] + 1.0))
-    return Response(rows, exact_rows, edges, counts, tied, np.array([baseline - shortfall, baseline]))
+    baselines = np.array([baseline - shortfall, baseline])
+    return Response(rows[order], features.take(order, axis=1), len(exact), edges, counts, tied, baselines)

@@ -3,7 +3,11 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+import numpy as np
+
 from upcause.arrays import Bools, Floats, Ints
+
+NO_PARENTS = np.empty(0, np.int64)
 
 
 class Assessment(NamedTuple):

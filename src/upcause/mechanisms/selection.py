@@ -68,7 +68,7 @@ def transform_at_edges(response: Response, line: int) -> tuple[Floats, Jacobian]
 
 @inner
 def choose_terms(
-    effect: Singles, response: Response, parents: Singles, is_normal: Bools, line: int, families: Families
+    response: Response, parents: Singles, is_normal: Bools, line: int, families: Families
 ) -> tuple[Part, Part]:
     """The mean and the scale. The noise is the first's combination, over the exponential of the second's."""
     count, feature_count, rows = parents.shape
@@ -76,7 +76,7 @@ def choose_terms(
     width = edges.shape[1]
     room = min(count * (count - 1) // 2, count + 1) if families.curved else 0
     terms = new_terms((count + 1) * feature_count + room * (interaction_size(feature_count) + 1), rows)
-    add_effect(terms, effect[line : line + width])
+    add_effect(terms, response.features[line : line + width])
     add_parents(terms, parents, is_normal, line, families.curved)
     offer, offered_pairs = np.arange(len(terms.groups)), np.zeros((count, count), np.bool_)
     offers = terms.size[0]

@@ -78,7 +78,8 @@ def _place(
     for upper, lower in edges:
         linked[upper, lower] = linked[lower, upper] = True
     parts = sorted({tuple(np.flatnonzero(row).tolist()) for row in ancestors(linked)}, key=lambda p: (-len(p), p))
-    centres, routes = np.empty((len(widths), 2)), {}
+    centres = np.empty((len(widths), 2))
+    routes: dict[tuple[int, int], Floats] = {}
     left, top, width, height = 0.0, 0.0, 0.0, 0.0
     for part in parts:
         own_edges, own_widths = [edge for edge in edges if edge[0] in part], [widths[node] for node in part]

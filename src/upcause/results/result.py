@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from upcause.arrays import Bools, Floats
-from upcause.errors import InputError
+from upcause.errors import whole_number
 from upcause.graphs.features import ancestors, causal_order, markov_blankets
 from upcause.results.diagnostics import Diagnostics
 from upcause.results.files import write_text
@@ -114,9 +114,8 @@ class Result:
 
         The run's seed is used unless `seed` is given, so repeated calls give the same graphs.
         """
-        if not isinstance(count, int | np.integer) or count < 0:
-            raise InputError(f"The number of graphs must be a whole number, 0 or more, not {count!r}.")
-        return self._posterior.draw(count, np.random.default_rng(self.run.seed if seed is None else seed))
+        rng = np.random.default_rng(self.run.seed if seed is None else whole_number(seed, "The seed"))
+        return self._posterior.draw(whole_number(count, "The number of graphs"), rng)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the links that are not weak, on `ax` or on a new matplotlib figure."""
@@ -161,4 +160,4 @@ class Result:
         return np.clip(paths, edges, 1.0), np.clip(blankets, edges + edges.T, 1.0)
 
     def _labelled(self, matrix: Floats) -> pd.DataFrame:
-        return pd.DataFrame(matrix, index=list(self.names), columns=list(self.names), copy=True)
+        return pd.DataFrame(matrix, index=pd.Index(list(self.names)), columns=pd.Index(list(self.names)), copy=True)

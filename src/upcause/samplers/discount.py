@@ -42,9 +42,13 @@ class Misfit:
 
 def judge_misfit(graph: Bools, misfits: Floats) -> Misfit:
     """Sum up the misfit of each edge of the best graph."""
-    links = max(int(graph.sum()), 1)
-    beyond_chance = misfits[graph].sum() / links - USUAL_MISFIT - BY_CHANCE * NULL_DEVIATION / np.sqrt(links)
-    doubtful = graph & (misfits > USUAL_MISFIT + BY_CHANCE_FOR_ONE * NULL_DEVIATION)
+    limit, links = USUAL_MISFIT + BY_CHANCE_FOR_ONE * NULL_DEVIATION, misfits[graph]
+    doubtful = graph & (misfits > limit)
+    if not len(links):
+        return Misfit(1.0, doubtful)
+    # A few links that fit terribly, such as a column and its logarithm, must not discount all the others.
+    typical = np.minimum(links, max(limit, np.quantile(links, 0.75, method="higher"))).mean()
+    beyond_chance = typical - USUAL_MISFIT - BY_CHANCE * NULL_DEVIATION / np.sqrt(len(links))
     return Misfit(1.0 + DISCOUNT_PER_NAT * max(float(beyond_chance), 0.0), doubtful | doubtful.T)
 
 

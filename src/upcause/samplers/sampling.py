@@ -38,7 +38,7 @@ def sample_posterior(
         return _with_reasons(posterior, True, "Every parent set counts; none was pruned.")
 
     scoring = deadline.share(0.3 if target.closed_form else 0.8)
-    target, (shelves, best, coverage), misfit = _prepare(target, rng, scoring)
+    target, (shelves, best, coverage), misfit = _prepare(target, scoring)
     cut_short = scoring.passed and coverage.pruned
 
     posterior = run_exact(target, shelves, deadline.share(0.7)) if wants_exact and not target.closed_form else None
@@ -60,8 +60,9 @@ def sample_posterior(
     )
 
 
-def _prepare(target: Target, rng: np.random.Generator, deadline: Deadline) -> tuple[Target, Choice, Misfit | None]:
+def _prepare(target: Target, deadline: Deadline) -> tuple[Target, Choice, Misfit | None]:
     """Choose parent sets, check the best graph's fit, and choose again if that calls for a discount."""
+    rng = np.random.default_rng(0)  # The seed is for sampling: it must not change which posterior is sampled.
     choice = choose_parent_sets(target, rng, deadline)
     misfits = target.score.misfits(choice.best.graph)
     if misfits is None:

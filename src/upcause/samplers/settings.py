@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from upcause.errors import InputError
+from upcause.errors import whole_number
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,9 @@ class MCMC:
     chains: int = 4
     """How many independent chains to compare."""
     max_sweeps: int | None = None
-    """When to give up. A sweep is one move per variable. The default shrinks as the table gets wider."""
+    """When to give up. A sweep is one move per variable. The default allows a few minutes."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.chains, int) or self.chains < 2:
-            raise InputError(f"MCMC needs 2 or more chains to compare, not {self.chains!r}.")
-        if self.max_sweeps is not None and (not isinstance(self.max_sweeps, int) or self.max_sweeps < 1):
-            raise InputError(f"max_sweeps must be a whole number, 1 or more, not {self.max_sweeps!r}.")
+        whole_number(self.chains, "The number of chains", 2)
+        if self.max_sweeps is not None:
+            whole_number(self.max_sweeps, "max_sweeps", 1)

@@ -55,9 +55,9 @@ class Target:
 def log_prior_by_size(prior: str | float, variables: int) -> Floats:
     """The log prior weight of a parent set of each size."""
     size = np.arange(variables)
-    if prior == "uniform":
+    if isinstance(prior, str) and prior == "uniform":
         return np.zeros(variables)
-    if prior == "sparse":
+    if isinstance(prior, str) and prior == "sparse":
         # Each number of parents is half as likely as the one before, and shared evenly by its sets.
         return np.asarray(gammaln(size + 1) + gammaln(variables - size) - gammaln(variables) - size * np.log(2))
     if isinstance(prior, Real) and 0 < prior < 1:

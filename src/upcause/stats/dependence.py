@@ -20,8 +20,10 @@ def rank_polynomials(values: Floats) -> Floats:
 def excess_dependence(first: Floats, second: Floats) -> float:
     """The log likelihood, in nats, that modelling the dependence would gain beyond chance.
 
-    This is half of Neyman's smooth chi-square statistic, less its degrees of freedom.
+    This is half of Neyman's smooth chi-square statistic, less its degrees of freedom. Pairs with a NaN are skipped.
     """
+    known = ~np.isnan(first + second)
+    first, second = first[known], second[known]
     if len(first) < 2:
         return 0.0
     products = rank_polynomials(first).T @ rank_polynomials(second)

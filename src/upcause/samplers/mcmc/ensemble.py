@@ -16,8 +16,8 @@ from upcause.samplers.orders import Ordering, best_ordering
 
 # A chain may start from a local optimum this far below the best graph, in nats.
 START_SLACK = 20.0
-# Wide tables start without hotter walkers: each step of heat is small there, so a short ladder is no use.
-FIRST_RUNGS, MOST_VARIABLES_FOR_FIRST_RUNGS = 4, 40
+# Wide tables go without hotter walkers: each step of heat is small there, so longer runs do more.
+FIRST_RUNGS, MOST_VARIABLES_FOR_RUNGS = 4, 40
 # Moves times variables. It keeps each compiled call well under a second.
 WORK_PER_CALL = 4_000_000
 WARM_UPS = 4
@@ -47,7 +47,7 @@ class Ensemble:
             log_weights = [shelf.log_weights[shelf.rows_of(graph.T[[shelf.child]])[0]] for shelf in shelves]
             self._chains.append(Chain(source, graph, np.array(log_weights), rng))
         self._shape = pack(best.graph).shape
-        self.rungs = FIRST_RUNGS if target.variables <= MOST_VARIABLES_FOR_FIRST_RUNGS else 1
+        self.rungs = FIRST_RUNGS if target.variables <= MOST_VARIABLES_FOR_RUNGS else 1
         self.moves = 0
 
     def run(self, count: int, spacing: int, deadline: Deadline) -> Round | None:

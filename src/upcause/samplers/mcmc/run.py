@@ -28,7 +28,7 @@ HIGHEST_ERROR = 0.025
 WANTED_ERROR = 0.007
 # No round starts after this many moves. Those that draw from lists cost more.
 MOST_MOVES, MOST_LISTED_MOVES = 200_000_000, 60_000_000
-# Chains that still differ this much after a round this long get a ladder of twice the height.
+# Chains that still differ this much after a round this long have their ladder, if any, doubled.
 STUCK_R_HAT, STUCK_SWEEPS, MOST_RUNGS = 1.1, 4096, 16
 
 
@@ -52,7 +52,7 @@ def run_mcmc(
         spent = sweeps + 2 * length > settings.max_sweeps if settings.max_sweeps else ensemble.moves > budget
         if (converged and precise) or spent:
             break
-        if r_hat > STUCK_R_HAT and length >= STUCK_SWEEPS and ensemble.rungs < MOST_RUNGS:
+        if r_hat > STUCK_R_HAT and length >= STUCK_SWEEPS and 1 < ensemble.rungs < MOST_RUNGS:
             ensemble.rungs *= 2
         else:
             length *= 2

@@ -1,0 +1,75 @@
+"""Remove accidents of record keeping that flexible mechanisms would take for causal structure."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from upcause.data.scaling import standardise
+from upcause.data.table import FEWEST_ROWS, Table
+
+# Copies need a column in which two rows agree less often than this.
+FINE_COLUMN = 0.02
+# A cell is wild if it lies this many times the other values' range beyond them.
+WILD_DISTANCE = 20.0
+FEWEST_LEVELS = 20
+FEWEST_ROWS_FOR_TRANSFORM = 100
+
+
+def without_artefacts(table: Table) -> Table:
+    return _with_wild_cells_tamed(_without_transformed_columns(_without_copied_rows(table)))
+
+
+def _without_copied_rows(table: Table) -> Table:
+    """Keep one of each set of equal rows, if there are too many for chance to have made them."""
+    rows = pd.util.hash_pandas_object(pd.DataFrame(np.hstack([table.values, table.row_weights])), index=False)
+    repeats = rows.value_counts()
+    # A row that is far commoner than the rest, such as all zeros, is a real outcome.
+    copied = (rows.duplicated() & (rows.map(repeats) <= 10 * repeats.median())).to_numpy()
+    if not copied.any() or len(repeats) < FEWEST_ROWS:
+        return table
+    chances = [np.sum(pd.Series(column).value_counts(normalize=True) ** 2) for column in table.values.T]
+    # The square root allows for dependence between the columns.
+    by_chance = len(repeats) ** 2 / 2 * np.sqrt(np.prod(chances))
+    if min(chances) > FINE_COLUMN or copied.sum() <= 10 * by_chance:
+        return table
+    notice = f"{copied.sum():,} rows are exact copies of other rows, and do not count again."
+    values, row_weights = table.values[~copied], table.row_weights[~copied]
+    return replace(table, values=values, row_weights=row_weights, notices=(*table.notices, notice))
+
+
+def _without_transformed_columns(table: Table) -> Table:
+    """Set aside a column that is a monotone curve of one to its left, such as its logarithm."""
+    values, sources = table.values, dict[int, int]()
+    fine = np.array([len(np.unique(column)) >= FEWEST_LEVELS for column in values.T])
+    agreement = np.asarray(np.corrcoef(pd.DataFrame(values).rank().to_numpy().T))
+    for source, copy in np.argwhere(np.triu(np.abs(agreement) > 0.999, 1) & fine & fine[:, None]).tolist():
+        pair = standardise(values[:, [source, copy]]) * [1.0, np.sign(agreement[source, copy])]
+        is_monotone = (np.diff(pair[np.lexsort(pair.T[::-1]), 1]) >= 0).all()
+        if is_monotone and np.mean(pair[:, 0] * pair[:, 1]) < 0.9999:  # A tight line is a finding.
+            sources.setdefault(copy, source)
+    kept = np.setdiff1d(np.arange(len(fine)), list(sources))
+    if not sources or len(kept) < 2 or len(values) < FEWEST_ROWS_FOR_TRANSFORM:
+        return table
+    notices = [
+        f"Column {str(table.names[copy])!r} is set aside: it is a monotone function of {str(table.names[source])!r}."
+        for copy, source in sources.items()
+    ]
+    unused = (*table.unused, *(table.names[copy] for copy in sources))
+    return replace(table.rearranged(np.arange(len(values)), kept), unused=unused, notices=(*table.notices, *notices))
+
+
+def _with_wild_cells_tamed(table: Table) -> Table:
+    """Move values such as a stray 9999 to just beyond the others, which keeps their rank."""
+    values, notices = table.values.copy(), []
+    for name, column in zip(table.names, values.T, strict=True):
+        levels = np.unique(column)
+        if len(levels) < FEWEST_LEVELS:
+            continue
+        spread = levels[-3] - levels[2]
+        tame = levels[(levels >= levels[2] - WILD_DISTANCE * spread) & (levels <= levels[-3] + WILD_DISTANCE * spread)]
+        for level in np.setdiff1d(levels, tame):
+            steps = np.searchsorted(levels, level) - np.searchsorted(levels, np.clip(level, tame[0], tame[-1]))
+            column[column == level] = np.clip(level, tame[0], tame[-1]) + 0.05 * spread * steps
+            notices.append(f"The value {level:g} in column {str(name)!r} is far from all others. Only its rank counts.")
+    return replace(table, values=values, notices=(*table.notices, *notices))

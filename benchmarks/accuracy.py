@@ -48,12 +48,12 @@ def gaussian(peers: Peers, seeds: range) -> pd.DataFrame:
 
 
 def more_rows(seeds: range) -> pd.DataFrame:
-    """Mean SHD and seconds on the same graphs and mechanisms with 1,000 and 100,000 rows."""
+    """Mean SHD and seconds on the same graphs and mechanisms with 1,000 and 100,000 rows, over two seeds."""
     rows = {}
     for kind in ("linear", "distorted", "additive", "pnl", "interacting", "heteroscedastic"):
         rows[kind] = {}
         for count in (1000, 100_000):
-            runs = [(truth, run_upcause(table)) for table, truth in _simulations(kind, seeds[:3], count)]
+            runs = [(truth, run_upcause(table)) for table, truth in _simulations(kind, seeds[:2], count)]
             rows[kind][f"SHD at {count:,}"] = np.mean([metrics.shd(truth, ours.graph) for truth, ours in runs])
             rows[kind][f"seconds at {count:,}"] = np.median([ours.wall for _, ours in runs])
     return pd.DataFrame(rows).T

@@ -33,6 +33,17 @@ def test_a_gaussian_collider_is_directed_and_a_chain_is_not():
     assert len(links.query("status == 'undecided'")) == 2
 
 
+@pytest.mark.parametrize("model", ["auto", "gaussian"])
+def test_a_gaussian_star_is_undecided_although_most_of_its_graphs_point_outwards(model):
+    noise = np.random.default_rng(8).normal(size=(1000, 13))
+    noise[:, 1:] += noise[:, :1]
+    links = upcause.discover(noise, model=model).edges().query("status != 'weak'")
+    assert links["probability"].median() > 0.9
+    assert list(links["status"]) == ["undecided"] * 12
+    known = upcause.discover(noise, model=model, knowledge=upcause.Knowledge(required=[("x1", "x0")]))
+    assert (known.edges()["status"] == "directed").sum() == 12
+
+
 def test_independent_columns_give_no_edge():
     tables = (upcause.simulate(variables=15, edges=0, seed=seed).data for seed in range(20))
     assert sum(upcause.discover(table).graph.number_of_edges() > 0 for table in tables) <= 1

@@ -93,7 +93,10 @@ class Result:
         keeps_order = forward[first, second] >= forward[second, first]
         causes, effects = np.where(keeps_order, first, second), np.where(keeps_order, second, first)
         probability, linked = forward[causes, effects], adjacency[causes, effects]
-        doubtful = np.zeros(forward.shape, bool) if self._posterior.doubtful is None else self._posterior.doubtful
+        doubtful, unoriented = (
+            np.zeros(len(causes), bool) if marks is None else marks[causes, effects]
+            for marks in (self._posterior.doubtful, self._posterior.unoriented)
+        )
         links = pd.DataFrame(
             {
                 "cause": [self.names[index] for index in causes],
@@ -101,7 +104,7 @@ class Result:
                 "probability": probability,
                 "adjacency": linked,
                 "status": np.select(
-                    [linked < LIKELY_ADJACENCY, doubtful[causes, effects], probability >= FIRM_SHARE * linked],
+                    [linked < LIKELY_ADJACENCY, doubtful, ~unoriented & (probability >= FIRM_SHARE * linked)],
                     ["weak", "doubtful", "directed"],
                     "undecided",
                 ),

@@ -37,6 +37,8 @@ class Posterior:
     convergence: Convergence
     doubtful: Bools | None = None
     """The links whose mechanism does not fit, where that was checked."""
+    unoriented: Bools | None = None
+    """The links that a graph as good as the best one reverses."""
 
     def rearranged(self, order: Ints) -> "Posterior":
         """The same posterior, with variable `order[k]` in place `k`."""
@@ -45,6 +47,7 @@ class Posterior:
             edge_probabilities=_take(self.edge_probabilities, order),
             best_graph=_take(self.best_graph, order),
             doubtful=None if self.doubtful is None else _take(self.doubtful, order),
+            unoriented=None if self.unoriented is None else _take(self.unoriented, order),
             draw=partial(_draw_rearranged, self.draw, order),
         )
 

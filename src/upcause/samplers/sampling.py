@@ -7,13 +7,14 @@ import numpy as np
 from upcause.errors import InputError
 from upcause.runtime.progress import Deadline
 from upcause.samplers.discount import Misfit, discounted, judge_misfit
+from upcause.samplers.equivalence import unoriented_links
 from upcause.samplers.exact.run import MOST_VARIABLES, run_exact
 from upcause.samplers.mcmc.ensemble import quick_draws
 from upcause.samplers.mcmc.run import run_mcmc
-from upcause.samplers.posterior import Convergence, Posterior
+from upcause.samplers.posterior import Posterior
 from upcause.samplers.settings import MCMC, Exact
 from upcause.samplers.target import Target
-from upcause.samplers.widening import Choice, choose_again, choose_parent_sets
+from upcause.samplers.widening import COMPLETE, Choice, Coverage, choose_again, choose_parent_sets
 
 # Over pruned parent sets, chains are faster than exact sums beyond this many variables.
 MOST_VARIABLES_FOR_PRUNED_SUMS = 17
@@ -35,14 +36,14 @@ def sample_posterior(
     faster = summable and (target.closed_form or target.variables <= MOST_VARIABLES_FOR_PRUNED_SUMS)
     wants_exact = isinstance(method, Exact) or (method is None and faster)
     if wants_exact and target.closed_form and (posterior := run_exact(target, [], deadline.share(0.7))):
-        return _with_reasons(posterior, True, "Every parent set counts; none was pruned.")
+        return _complete(posterior, target, COMPLETE, [], True)
 
     scoring = deadline.share(0.3 if target.closed_form else 0.8)
     target, (shelves, best, coverage), misfit = _prepare(target, scoring)
     cut_short = scoring.passed and coverage.pruned
 
     posterior = run_exact(target, shelves, deadline.share(0.7)) if wants_exact and not target.closed_form else None
-    reasons = [str(coverage)]
+    reasons = []
     if posterior is None:
         posterior = run_mcmc(method if isinstance(method, MCMC) else MCMC(), target, shelves, best, rng, deadline)
         if wants_exact:
@@ -54,10 +55,7 @@ def sample_posterior(
     if misfit:
         reasons.append(str(misfit))
         posterior = replace(posterior, doubtful=misfit.doubtful)
-    posterior = _with_reasons(posterior, coverage.sufficient and not cut_short, *reasons)
-    return replace(
-        posterior, convergence=replace(posterior.convergence, pruned=coverage.pruned, discount=target.discount)
-    )
+    return _complete(posterior, target, coverage, reasons, not cut_short)
 
 
 def _prepare(target: Target, deadline: Deadline) -> tuple[Target, Choice, Misfit | None]:
@@ -75,7 +73,14 @@ def _prepare(target: Target, deadline: Deadline) -> tuple[Target, Choice, Misfit
     return target, choice, misfit
 
 
-def _with_reasons(posterior: Posterior, sound: bool, *reasons: str) -> Posterior:
-    before: Convergence = posterior.convergence
-    after = replace(before, converged=before.converged and sound, reasons=(*before.reasons, *reasons))
-    return replace(posterior, convergence=after)
+def _complete(posterior: Posterior, target: Target, coverage: Coverage, reasons: list[str], in_time: bool) -> Posterior:
+    """Add what the sampler cannot know: what was pruned or discounted, and which links have no direction."""
+    sampled = posterior.convergence
+    convergence = replace(
+        sampled,
+        converged=sampled.converged and coverage.sufficient and in_time,
+        reasons=(*sampled.reasons, str(coverage), *reasons),
+        pruned=coverage.pruned,
+        discount=target.discount,
+    )
+    return replace(posterior, convergence=convergence, unoriented=unoriented_links(target, posterior.best_graph))

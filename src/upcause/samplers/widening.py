@@ -64,6 +64,9 @@ class Coverage:
         return sentence if self.sufficient else sentence + remedy
 
 
+COMPLETE = Coverage(0, 0, 0.0)
+
+
 class Choice(NamedTuple):
     """The scored parent sets, the best ordering on them, and how much of the posterior they cover."""
 
@@ -83,7 +86,7 @@ def choose_parent_sets(target: Target, rng: np.random.Generator, deadline: Deadl
         return _widen(shelves, rough.best.order, WANTED_LOSS, False, rng, deadline)
     best = search(target, shelves, rng, deadline)
     if target.closed_form:
-        return Choice(shelves, best, Coverage(_possible_sets(target), _possible_sets(target), 0.0))
+        return Choice(shelves, best, COMPLETE)
     return _widen(shelves, best.order, WANTED_LOSS, True, rng, deadline)
 
 

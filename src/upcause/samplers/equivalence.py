@@ -1,0 +1,42 @@
+"""Find the links whose direction the evidence leaves open, however probable one direction is.
+
+Equivalent graphs need not split evenly: nine of the ten orientations of a ten-variable tree point a
+given leaf's edge outwards. That probability comes from counting graphs, and says nothing of the data.
+"""
+
+from collections import deque
+from functools import cache
+
+import numpy as np
+
+from upcause.arrays import Bools
+from upcause.samplers.target import Target
+
+# Graphs within this many nats of the best one are as good.
+AS_GOOD = 0.7
+
+
+def unoriented_links(target: Target, best: Bools) -> Bools:
+    """The links, marked both ways, that an equivalent and equally good graph reverses."""
+
+    @cache
+    def log_weight(child: int, parents: frozenset[int]) -> float:
+        return target.weigh(child, np.array(sorted(parents), dtype=np.int64))[0]
+
+    start = [frozenset(np.flatnonzero(column).tolist()) for column in best.T]
+    unoriented, seen, queue = np.zeros_like(best), set(enumerate(start)), deque([(start, 0.0)])
+    while queue:
+        parents, loss = queue.popleft()
+        for cause, effect in ((cause, effect) for effect, own in enumerate(parents) for cause in sorted(own)):
+            # Reversing an edge whose ends share their other parents gives an equivalent graph.
+            if parents[effect] != parents[cause] | {cause} or not target.allowed[effect, cause]:
+                continue
+            turned = {cause: parents[cause] | {effect}, effect: parents[cause]}
+            if turned.items() <= seen:  # Going on only with new parent sets keeps the walk short.
+                continue
+            total = loss + sum(log_weight(end, parents[end]) - log_weight(end, new) for end, new in turned.items())
+            if total < AS_GOOD:
+                unoriented[cause, effect] = unoriented[effect, cause] = True
+                seen |= turned.items()
+                queue.append(([turned.get(child, own) for child, own in enumerate(parents)], total))
+    return unoriented

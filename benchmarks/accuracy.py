@@ -1,6 +1,6 @@
 """How many edges upcause and its peers get wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 import upcause
 from benchmarks.contestants import PEERS, Outcome, Peers, run_upcause
 from upcause import metrics
-from upcause.data.simulation import RECIPES
+from upcause.data.simulation import GRAPHS, RECIPES
 
 QUICK_PEERS = ("flop", "flop_on_normal_scores", "direct_lingam", "pc", "boss")
 Case = tuple[pd.DataFrame, np.ndarray]
@@ -32,18 +32,22 @@ def gaussian(peers: Peers, seeds: range) -> pd.DataFrame:
     """Wrong links on linear-Gaussian data, and what becomes of the edges that no data could orient."""
     rows = {}
     for kind, peer in (("linear-gaussian", "flop"), ("distorted-gaussian", "flop_on_normal_scores")):
-        runs = []
-        for table, truth in _simulations(kind, seeds):
-            ours, pattern = run_upcause(table), metrics.equivalence_class(truth)
-            runs.append(
-                {
-                    "wrong links": metrics.skeleton_shd(truth, ours.graph),
-                    "FLOP's wrong links": metrics.skeleton_shd(truth, peers.run(peer, table).graph),
-                    "unorientable edges": (pattern & pattern.T).sum() / 2,
-                    "of those, directed": (_firm_arrows(ours) & pattern & pattern.T).sum(),
-                }
-            )
-        rows[kind] = pd.DataFrame(runs).mean()
+        for parity, graph in enumerate(GRAPHS):
+            runs = []
+            for table, truth in _simulations(kind, [seed for seed in seeds if seed % 2 == parity]):
+                ours, theirs = run_upcause(table), peers.run(peer, table).graph
+                pattern = metrics.equivalence_class(truth)
+                unorientable = pattern & pattern.T
+                runs.append(
+                    {
+                        "wrong links": metrics.skeleton_shd(truth, ours.graph),
+                        "FLOP's": metrics.skeleton_shd(truth, theirs),
+                        "unorientable edges": unorientable.sum() / 2,
+                        "of those, directed": (_firm_arrows(ours) & unorientable).sum(),
+                        "by FLOP": (theirs & ~theirs.T & unorientable).sum(),
+                    }
+                )
+            rows[f"{kind}, {graph}"] = pd.DataFrame(runs).mean()
     return pd.DataFrame(rows).T
 
 
@@ -71,9 +75,9 @@ def independent(seeds: range) -> pd.DataFrame:
     return pd.DataFrame({"no edge": shares})
 
 
-def _simulations(kind: str, seeds: range, rows: int = 1000) -> Iterator[Case]:
+def _simulations(kind: str, seeds: Iterable[int], rows: int = 1000) -> Iterator[Case]:
     for seed in seeds:
-        simulation = upcause.simulate(kind, rows=rows, graph="scale-free" if seed % 2 else "erdos-renyi", seed=seed)
+        simulation = upcause.simulate(kind, rows=rows, graph=GRAPHS[seed % 2], seed=seed)
         yield simulation.data, simulation.adjacency.to_numpy()
 
 

@@ -37,11 +37,11 @@ def test_a_gaussian_collider_is_directed_and_a_chain_is_not():
 def test_a_gaussian_star_is_undecided_although_most_of_its_graphs_point_outwards(model):
     noise = np.random.default_rng(8).normal(size=(1000, 13))
     noise[:, 1:] += noise[:, :1]
-    links = upcause.discover(noise, model=model).edges().query("status != 'weak'")
+    links = upcause.discover(noise, model=model).edges().query("adjacency > 0.99")
     assert links["probability"].median() > 0.9
     assert list(links["status"]) == ["undecided"] * 12
     known = upcause.discover(noise, model=model, knowledge=upcause.Knowledge(required=[("x1", "x0")]))
-    assert (known.edges()["status"] == "directed").sum() == 12
+    assert list(known.edges().query("adjacency > 0.99")["status"]) == ["directed"] * 12
 
 
 def test_independent_columns_give_no_edge():

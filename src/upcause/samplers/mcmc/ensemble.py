@@ -17,7 +17,7 @@ from upcause.samplers.orders import Ordering, best_ordering
 # A chain may start from a local optimum this far below the best graph, in nats.
 START_SLACK = 20.0
 # Wide tables go without hotter walkers: each step of heat is small there, so longer runs do more.
-FIRST_RUNGS, MOST_VARIABLES_FOR_RUNGS = 4, 40
+FIRST_RUNGS, MOST_RUNGS, MOST_VARIABLES_FOR_RUNGS = 4, 16, 40
 # Moves times variables. It keeps each compiled call well under a second.
 WORK_PER_CALL = 4_000_000
 WARM_UPS = 4
@@ -47,8 +47,15 @@ class Ensemble:
             log_weights = [shelf.log_weights[shelf.rows_of(graph.T[[shelf.child]])[0]] for shelf in shelves]
             self._chains.append(Chain(source, graph, np.array(log_weights), rng))
         self._shape = pack(best.graph).shape
-        self.rungs = FIRST_RUNGS if target.variables <= MOST_VARIABLES_FOR_RUNGS else 1
+        self._most_rungs = MOST_RUNGS if target.variables <= MOST_VARIABLES_FOR_RUNGS else 1
+        # The closed form's moves cross most valleys without help.
+        self.rungs = 1 if target.closed_form else min(FIRST_RUNGS, self._most_rungs)
         self.moves = 0
+
+    def raise_ladder(self) -> bool:
+        """Add hotter walkers to every chain. Returns whether there was room for them."""
+        before, self.rungs = self.rungs, min(max(FIRST_RUNGS, 2 * self.rungs), self._most_rungs)
+        return self.rungs > before
 
     def run(self, count: int, spacing: int, deadline: Deadline) -> Round | None:
         """Tune the ladders, then take `count` draws per chain, `spacing` sweeps apart. None if time runs out."""

@@ -24,12 +24,13 @@ MOST_STORED_WORDS = 1 << 24
 FEWEST_SWEEPS = 1024
 HIGHEST_R_HAT = 1.02
 HIGHEST_ERROR = 0.025
-# It then goes on for up to a twentieth of its budget to reach this error.
-WANTED_ERROR = 0.007
+# It then goes on until the root mean square error over all pairs is this small, and for up to a
+# twentieth of its budget until the worst edge's is too.
+WANTED_MEAN_ERROR, WANTED_ERROR = 0.004, 0.007
 # No round starts after this many moves. Those that draw from lists cost more.
 MOST_MOVES, MOST_LISTED_MOVES = 200_000_000, 60_000_000
-# Chains that still differ this much after a round this long have their ladder, if any, doubled.
-STUCK_R_HAT, STUCK_SWEEPS, MOST_RUNGS = 1.1, 4096, 16
+# Chains that still differ this much after a fortieth of the budget get a taller ladder.
+STUCK_R_HAT = 1.2
 
 
 def run_mcmc(
@@ -48,13 +49,12 @@ def run_mcmc(
         r_hat, error = judged.r_hat.max(initial=1.0), judged.standard_error.max(initial=0.0)
         report("Sampling graphs", f"{sweeps:,} sweeps, R-hat {r_hat:.3f}")
         converged = bool(length >= FEWEST_SWEEPS and r_hat <= HIGHEST_R_HAT and error <= HIGHEST_ERROR)
-        precise = error <= WANTED_ERROR or ensemble.moves > budget / 20
+        mean_error = np.linalg.norm(judged.standard_error) / np.sqrt(target.variables * (target.variables - 1))
+        precise = mean_error <= WANTED_MEAN_ERROR and (error <= WANTED_ERROR or ensemble.moves > budget / 20)
         spent = sweeps + 2 * length > settings.max_sweeps if settings.max_sweeps else ensemble.moves > budget
         if (converged and precise) or spent:
             break
-        if r_hat > STUCK_R_HAT and length >= STUCK_SWEEPS and 1 < ensemble.rungs < MOST_RUNGS:
-            ensemble.rungs *= 2
-        else:
+        if not (r_hat > STUCK_R_HAT and ensemble.moves > budget / 40 and ensemble.raise_ladder()):
             length *= 2
         sweeps += length
         latest = ensemble.run(min(length, most_draws), max(1, length // most_draws), deadline)

@@ -16,9 +16,6 @@ from upcause.samplers.settings import MCMC, Exact
 from upcause.samplers.target import Target
 from upcause.samplers.widening import COMPLETE, Choice, Coverage, choose_again, choose_parent_sets
 
-# Over pruned parent sets, chains are faster than exact sums beyond this many variables.
-MOST_VARIABLES_FOR_PRUNED_SUMS = 17
-
 
 def check_size(method: Exact | MCMC | None, variables: int) -> None:
     if isinstance(method, Exact) and variables > MOST_VARIABLES:
@@ -31,10 +28,8 @@ def check_size(method: Exact | MCMC | None, variables: int) -> None:
 def sample_posterior(
     target: Target, method: Exact | MCMC | None, rng: np.random.Generator, deadline: Deadline
 ) -> Posterior:
-    """Run `method`, or for None the one that is faster at this size."""
-    summable = target.variables <= MOST_VARIABLES
-    faster = summable and (target.closed_form or target.variables <= MOST_VARIABLES_FOR_PRUNED_SUMS)
-    wants_exact = isinstance(method, Exact) or (method is None and faster)
+    """Run `method`. None means exact sums where they fit: chains only catch up with them at 20 variables."""
+    wants_exact = isinstance(method, Exact) or (method is None and target.variables <= MOST_VARIABLES)
     if wants_exact and target.closed_form and (posterior := run_exact(target, [], deadline.share(0.7))):
         return _complete(posterior, target, COMPLETE, [], True)
 
@@ -48,8 +43,6 @@ def sample_posterior(
         posterior = run_mcmc(method if isinstance(method, MCMC) else MCMC(), target, shelves, best, rng, deadline)
         if wants_exact:
             reasons.append("The exact sums did not fit into max_seconds, so the chains stand in for them.")
-        elif method is None and summable and not posterior.convergence.converged:
-            posterior = run_exact(target, shelves, deadline) or posterior
     if cut_short:
         reasons.append("max_seconds ended the search for parent sets early, so better graphs may exist.")
     if misfit:

@@ -18,6 +18,7 @@ from upcause.samplers.orders import Ordering, best_ordering
 START_SLACK = 20.0
 # Wide tables go without hotter walkers: each step of heat is small there, so longer runs do more.
 FIRST_RUNGS, MOST_RUNGS, MOST_VARIABLES_FOR_RUNGS = 4, 16, 40
+ALWAYS_TEMPERED = 12  # Up to this many variables, a ladder costs little.
 # Moves times variables. It keeps each compiled call well under a second.
 WORK_PER_CALL = 4_000_000
 WARM_UPS = 4
@@ -48,8 +49,10 @@ class Ensemble:
             self._chains.append(Chain(source, graph, np.array(log_weights), rng))
         self._shape = pack(best.graph).shape
         self._most_rungs = MOST_RUNGS if target.variables <= MOST_VARIABLES_FOR_RUNGS else 1
-        # The closed form's moves cross most valleys without help.
-        self.rungs = 1 if target.closed_form else min(FIRST_RUNGS, self._most_rungs)
+        # The closed form's moves cross most valleys without help, unless knowledge bars their way.
+        is_free = target.allowed.sum() == target.variables * (target.variables - 1)
+        unaided = target.closed_form and is_free and target.variables > ALWAYS_TEMPERED
+        self.rungs = 1 if unaided else min(FIRST_RUNGS, self._most_rungs)
         self.moves = 0
 
     def raise_ladder(self) -> bool:

@@ -46,6 +46,8 @@ class FlexibleFits:
         key = child, parents.tobytes()
         if key not in self._known:
             evidence, promise, _ = self._fit(child, parents)
+            # The last digits depend on the table's units, and would steer the search through near ties.
+            evidence, promise = round(evidence, 3), promise.round(3)
             if len(parents) and -promise[weakest := parents[promise[parents].argmax()]] < WEAK_SUPPORT:
                 without = self.assess(child, parents[parents != weakest]).log_evidence
                 evidence = min(evidence, without - promise[weakest])

@@ -49,7 +49,7 @@ def judge_misfit(graph: Bools, misfits: Floats) -> Misfit:
     # A few links that fit terribly, such as a column and its logarithm, must not discount all the others.
     typical = np.minimum(links, max(limit, np.quantile(links, 0.75, method="higher"))).mean()
     beyond_chance = typical - USUAL_MISFIT - BY_CHANCE * NULL_DEVIATION / np.sqrt(len(links))
-    return Misfit(1.0 + DISCOUNT_PER_NAT * max(float(beyond_chance), 0.0), doubtful | doubtful.T)
+    return Misfit(round(1.0 + DISCOUNT_PER_NAT * max(float(beyond_chance), 0.0), 3), doubtful | doubtful.T)
 
 
 def discounted(target: Target, discount: float, graphs: Bools) -> Target:

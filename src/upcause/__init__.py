@@ -7,22 +7,46 @@ if TYPE_CHECKING:
     from upcause.data.knowledge import Knowledge
     from upcause.data.reading import read_table
     from upcause.data.simulation import simulate
+    from upcause.demixing.settings import DeepPNL, DirectLiNGAM, ICALiNGAM, LinPNL
     from upcause.discovery import discover
     from upcause.errors import InputError
     from upcause.graphs import metrics
+    from upcause.pairs import independence_test, pnl_test
     from upcause.results.result import Result
     from upcause.samplers.settings import MCMC, Exact
 
-__all__ = ["MCMC", "Exact", "InputError", "Knowledge", "Result", "discover", "metrics", "read_table", "simulate"]
+__all__ = [
+    "MCMC",
+    "DeepPNL",
+    "DirectLiNGAM",
+    "Exact",
+    "ICALiNGAM",
+    "InputError",
+    "Knowledge",
+    "LinPNL",
+    "Result",
+    "discover",
+    "independence_test",
+    "metrics",
+    "pnl_test",
+    "read_table",
+    "simulate",
+]
 
 # Names load on first use, so that `upcause --help` does not wait for NumPy and Numba.
 _HOMES = {
     "MCMC": "samplers.settings",
+    "DeepPNL": "demixing.settings",
+    "DirectLiNGAM": "demixing.settings",
     "Exact": "samplers.settings",
+    "ICALiNGAM": "demixing.settings",
     "InputError": "errors",
     "Knowledge": "data.knowledge",
+    "LinPNL": "demixing.settings",
     "Result": "results.result",
     "discover": "discovery",
+    "independence_test": "pairs",
+    "pnl_test": "pairs",
     "read_table": "data.reading",
     "simulate": "data.simulation",
 }

@@ -1,11 +1,13 @@
 """The commands and their arguments."""
 
+import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
+from platformdirs import user_cache_path
 
 from upcause.errors import InputError
 
@@ -21,6 +23,7 @@ def discover(
     knowledge: Path | None = None,
     interventions: str | None = None,
     exclude: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    bootstrap: int = 0,
     seed: int = 0,
     max_seconds: float | None = None,
     separator: str | None = None,
@@ -34,11 +37,12 @@ def discover(
         file: Delimited text, a spreadsheet or Parquet; - for standard input.
         out: A folder for edges.csv and report.html.
         model: auto, pnl, additive, lingam or gaussian.
-        method: auto, exact or mcmc.
+        method: auto, exact or mcmc for a posterior; deep-pnl, linpnl, ica-lingam or direct-lingam for one graph.
         prior: sparse, uniform, or the probability of an edge.
         knowledge: A JSON file with "required" and "forbidden" edges and "tiers".
         interventions: The column that names, per row, the variables set from outside.
         exclude: Columns to leave out.
+        bootstrap: For a method that finds one graph, how many resamples give its edge probabilities.
         seed: The same seed gives the same result.
         max_seconds: Stop after about this long, with the best answer so far.
         separator: The character between cells, if it is not found by itself.
@@ -50,6 +54,7 @@ def discover(
 
     if out:
         _check_writable(out)
+    _keep_compiled_networks()
     with printing.showing_progress():
         from upcause.data.knowledge import read_knowledge
         from upcause.data.reading import read_table
@@ -70,6 +75,7 @@ def discover(
             method=method,
             prior=chosen_prior,
             knowledge=read_knowledge(knowledge) if knowledge else None,
+            bootstrap=bootstrap,
             seed=seed,
             max_seconds=max_seconds,
         )
@@ -115,6 +121,15 @@ def simulate(
     truth = "".join(f"{cause},{effect}\n" for cause, effect in [("cause", "effect"), *simulation.graph.edges])
     written = write_text(out / "data.csv", table), write_text(out / "true_edges.csv", truth)
     printing.tell(f"Wrote {written[0]} and {written[1]}.")
+
+
+def _keep_compiled_networks() -> None:
+    """Have JAX, should it be imported, cache its machine code on disk. The library leaves that to its caller."""
+    folder = user_cache_path("upcause") / "jax"
+    with suppress(InputError):
+        _check_writable(folder)
+        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
 def _check_writable(folder: Path) -> None:

@@ -67,6 +67,8 @@ def print_links(result: "Result") -> None:
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]
     closing = [result.summary, result.diagnostics.verdict, *result.diagnostics.reasons]
+    if result.mechanisms and result.mechanisms.coefficients is not None:
+        lines += ["", *map(_printable, repr(result.mechanisms).split("\n"))]
     text = "\n".join([*lines, "", *closing] if len(rows) > 1 else closing)
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding))
@@ -82,6 +84,10 @@ def print_json(result: "Result") -> None:
         "graph": list(result.graph.edges),
         "diagnostics": diagnostics,
     }
+    if result.mechanisms:
+        content["causal_order"] = result.mechanisms.causal_order
+        if (coefficients := result.mechanisms.coefficients) is not None:
+            content["coefficients"] = coefficients.to_numpy().tolist()
     print(json.dumps(content, allow_nan=False))
 
 

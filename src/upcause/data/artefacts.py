@@ -17,7 +17,7 @@ FEWEST_ROWS_FOR_TRANSFORM = 100
 
 
 def without_artefacts(table: Table) -> Table:
-    return _with_wild_cells_tamed(_without_transformed_columns(_without_copied_rows(table)))
+    return with_wild_cells_tamed(_without_transformed_columns(_without_copied_rows(table)))
 
 
 def _without_copied_rows(table: Table) -> Table:
@@ -34,8 +34,8 @@ def _without_copied_rows(table: Table) -> Table:
     if min(chances) > FINE_COLUMN or copied.sum() <= 10 * by_chance:
         return table
     notice = f"{copied.sum():,} rows are exact copies of other rows, and do not count again."
-    values, row_weights = table.values[~copied], table.row_weights[~copied]
-    return replace(table, values=values, row_weights=row_weights, notices=(*table.notices, notice))
+    kept = table.rearranged(np.flatnonzero(~copied), np.arange(len(table.names)))
+    return replace(kept, notices=(*table.notices, notice))
 
 
 def _without_transformed_columns(table: Table) -> Table:
@@ -59,7 +59,7 @@ def _without_transformed_columns(table: Table) -> Table:
     return replace(table.rearranged(np.arange(len(values)), kept), unused=unused, notices=(*table.notices, *notices))
 
 
-def _with_wild_cells_tamed(table: Table) -> Table:
+def with_wild_cells_tamed(table: Table) -> Table:
     """Move values such as a stray 9999 to just beyond the others, which keeps their rank."""
     values, notices = table.values.copy(), []
     for name, column in zip(table.names, values.T, strict=True):

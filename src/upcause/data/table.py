@@ -31,6 +31,7 @@ class Table:
     values: Floats
     row_weights: Ints
     """How often each row counts towards each column's mechanism: 0 where that column was set from outside."""
+    row_labels: pd.Index
     unused: tuple[Hashable, ...]
     """The columns that were excluded or set aside."""
     source: str
@@ -45,6 +46,7 @@ class Table:
             kinds=tuple(self.kinds[column] for column in columns),
             values=self.values[rows[:, None], columns],
             row_weights=self.row_weights[rows[:, None], columns],
+            row_labels=self.row_labels[rows],
         )
 
 
@@ -87,7 +89,8 @@ def as_table(source: Any, *, exclude: Iterable[Hashable] = (), interventions: Ha
                 )
     unused = tuple(name for name in everything if name not in columns)
     source, form = frame.attrs.get("source", "the table"), frame.attrs.get("form", "")
-    return Table(tuple(names), tuple(map(kind_of, values.T)), values, weights, unused, source, form, (*notices, *more))
+    kinds, labels = tuple(map(kind_of, values.T)), frame.index[complete]
+    return Table(tuple(names), kinds, values, weights, labels, unused, source, form, (*notices, *more))
 
 
 def _as_frame(source: Any) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from upcause.errors import whole_number
 from upcause.graphs.features import ancestors, causal_order, markov_blankets
 from upcause.results.diagnostics import Diagnostics
 from upcause.results.files import write_text
+from upcause.results.mechanisms import Mechanisms
 from upcause.samplers.posterior import Posterior
 
 if TYPE_CHECKING:
@@ -40,15 +41,25 @@ class Run:
     method: str
     prior: str | float
     seed: int
+    bootstrap: int
 
 
 class Result:
     """A posterior over causal graphs. In every table, the row is the cause and the column the effect."""
 
-    def __init__(self, names: tuple[Hashable, ...], posterior: Posterior, diagnostics: Diagnostics, run: Run) -> None:
+    def __init__(
+        self,
+        names: tuple[Hashable, ...],
+        posterior: Posterior,
+        diagnostics: Diagnostics,
+        run: Run,
+        mechanisms: Mechanisms | None,
+    ) -> None:
         self.names = names
         self.diagnostics = diagnostics
         self.run = run
+        self.mechanisms = mechanisms
+        """The fitted equations of `graph`, from the methods that find one graph."""
         self._posterior = posterior
 
     @property
@@ -131,12 +142,8 @@ class Result:
         from upcause.results.report import render_report
 
         links = self.edges().to_dict("records")
-        return write_text(
-            path,
-            render_report(
-                run=self.run, summary=self.summary, picture=self._drawing, links=links, diagnostics=self.diagnostics
-            ),
-        )
+        content = {"run": self.run, "summary": self.summary, "picture": self._drawing, "diagnostics": self.diagnostics}
+        return write_text(path, render_report(links=links, mechanisms=self.mechanisms, **content))
 
     def __repr__(self) -> str:
         links = self.edges()
@@ -153,14 +160,15 @@ class Result:
     def _feature_probabilities(self) -> tuple[Floats, Floats]:
         edges = self._posterior.edge_probabilities
         rng = np.random.default_rng(self.run.seed)
-        batches = -(-FEATURE_DRAWS * edges.size // CELLS_PER_BATCH)
+        draws = 1 if self.diagnostics.single_graph else FEATURE_DRAWS
+        batches = -(-draws * edges.size // CELLS_PER_BATCH)
         paths, blankets = np.zeros_like(edges), np.zeros_like(edges)
         for _ in range(batches):
-            graphs = self._posterior.draw(-(-FEATURE_DRAWS // batches), rng)
-            paths += ancestors(graphs).mean(axis=0) / batches
-            blankets += markov_blankets(graphs).mean(axis=0) / batches
+            graphs = self._posterior.draw(-(-draws // batches), rng)
+            paths += ancestors(graphs).mean(axis=0)
+            blankets += markov_blankets(graphs).mean(axis=0)
         # An edge is a path and a blanket link, so sampling error must not put these below it.
-        return np.clip(paths, edges, 1.0), np.clip(blankets, edges + edges.T, 1.0)
+        return np.clip(paths / batches, edges, 1.0), np.clip(blankets / batches, edges + edges.T, 1.0)
 
     def _labelled(self, matrix: Floats) -> pd.DataFrame:
         return pd.DataFrame(matrix, index=pd.Index(list(self.names)), columns=pd.Index(list(self.names)), copy=True)

@@ -15,6 +15,7 @@ Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+_inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
 
 
 @contextmanager
@@ -34,12 +35,19 @@ def all_cores() -> Iterator[None]:
 
 
 def in_parallel(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[Outcome]:
-    """Map `work` over `tasks`, keeping their order. A task must not start tasks of its own."""
+    """Map `work` over `tasks`, keeping their order. Tasks started by a task run on its thread."""
+    if _inside_task.get():
+        return [work(task) for task in tasks]
     with all_cores():
         pool = _pool.get()
         assert pool is not None
-        futures = [pool.submit(copy_context().run, work, task) for task in tasks]
+        futures = [pool.submit(copy_context().run, _as_task, work, task) for task in tasks]
         return [future.result() for future in futures]
+
+
+def _as_task(work: Callable[[Task], Outcome], task: Task) -> Outcome:
+    _inside_task.set(True)
+    return work(task)
 
 
 @cache

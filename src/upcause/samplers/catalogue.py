@@ -108,9 +108,14 @@ class Shelf:
 
 
 def parent_sets(shelves: list[Shelf]) -> ParentSets:
-    orders = [np.argsort(-shelf.log_weights, kind="stable") for shelf in shelves]
+    return parent_sets_of([shelf.members for shelf in shelves], [shelf.log_weights for shelf in shelves])
+
+
+def parent_sets_of(members: list[Bools], log_weights: list[Floats]) -> ParentSets:
+    """The table of each child's sets, which are given one per row."""
+    orders = [np.argsort(-own, kind="stable") for own in log_weights]
     return ParentSets(
-        np.cumsum([0, *map(len, shelves)]),
-        pack(np.concatenate([shelf.members[order] for shelf, order in zip(shelves, orders, strict=True)])),
-        np.concatenate([shelf.log_weights[order] for shelf, order in zip(shelves, orders, strict=True)]),
+        np.cumsum([0, *map(len, members)]),
+        pack(np.concatenate([own[order] for own, order in zip(members, orders, strict=True)])),
+        np.concatenate([own[order] for own, order in zip(log_weights, orders, strict=True)]),
     )

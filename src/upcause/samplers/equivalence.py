@@ -5,11 +5,12 @@ given leaf's edge outwards. That probability comes from counting graphs, and say
 """
 
 from collections import deque
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
-from upcause.arrays import Bools
+from upcause.arrays import Bools, Ints
 from upcause.samplers.target import Target
 
 # Graphs within this many nats of the best one are as good.
@@ -18,10 +19,15 @@ AS_GOOD = 0.7
 
 def unoriented_links(target: Target, best: Bools) -> Bools:
     """The links, marked both ways, that an equivalent and equally good graph reverses."""
+    return reversible_links(best, target.allowed, lambda child, parents: target.weigh(child, parents)[0], AS_GOOD)
+
+
+def reversible_links(best: Bools, allowed: Bools, weigh: Callable[[int, Ints], float], margin: float) -> Bools:
+    """The links, marked both ways, that an equivalent graph reverses at a loss in log weight under `margin`."""
 
     @cache
     def log_weight(child: int, parents: frozenset[int]) -> float:
-        return target.weigh(child, np.array(sorted(parents), dtype=np.int64))[0]
+        return weigh(child, np.array(sorted(parents), dtype=np.int64))
 
     start = [frozenset(np.flatnonzero(column).tolist()) for column in best.T]
     unoriented, seen, queue = np.zeros_like(best), set(enumerate(start)), deque([(start, 0.0)])
@@ -29,13 +35,13 @@ def unoriented_links(target: Target, best: Bools) -> Bools:
         parents, loss = queue.popleft()
         for cause, effect in ((cause, effect) for effect, own in enumerate(parents) for cause in sorted(own)):
             # Reversing an edge whose ends share their other parents gives an equivalent graph.
-            if parents[effect] != parents[cause] | {cause} or not target.allowed[effect, cause]:
+            if parents[effect] != parents[cause] | {cause} or not allowed[effect, cause]:
                 continue
             turned = {cause: parents[cause] | {effect}, effect: parents[cause]}
             if turned.items() <= seen:  # Going on only with new parent sets keeps the walk short.
                 continue
             total = loss + sum(log_weight(end, parents[end]) - log_weight(end, new) for end, new in turned.items())
-            if total < AS_GOOD:
+            if total < margin:
                 unoriented[cause, effect] = unoriented[effect, cause] = True
                 seen |= turned.items()
                 queue.append(([turned.get(child, own) for child, own in enumerate(parents)], total))

@@ -24,6 +24,7 @@ class Convergence:
     discount: float = 1.0
     r_hat: float | None = None
     effective_sample_size: float | None = None
+    single_graph: bool = False
 
 
 @dataclass(frozen=True)

@@ -55,22 +55,29 @@ def improve(
     deadline: Deadline,
     *,
     shake: bool = True,
-    look_around: bool = True,
+    looks_around: bool = True,
 ) -> Ordering:
     """Alternate between order search and scoring, from `order`, until scoring finds nothing to add.
 
-    `shake` lets the order search jump, and `look_around` scores sets for the orders nearby.
+    `shake` lets the order search jump, and `looks_around` scores sets for the orders nearby.
     """
     shakes = int(np.clip(40_000 // len(shelves) ** 2, 3, 100)) if shake else 0
     while True:
         report("Scoring parent sets", f"{sum(map(len, shelves)):,} so far")
         ordering = best_ordering(parent_sets(shelves), order, shakes, rng)
         order = ordering.order
-        for nearby in (False, True) if look_around else (False,):
+        for nearby in (False, True) if looks_around else (False,):
             if any(in_parallel(partial(_settle, ordering=ordering, nearby=nearby, deadline=deadline), shelves)):
                 break
         else:
             return ordering
+
+
+def look_around(shelf: Shelf, ordering: Ordering, deadline: Deadline) -> None:
+    """Score the child's parents less each one, and its best sets under the orders one move away."""
+    parents = ordering.graph[:, shelf.child]
+    shelf.add_all(parents & ~np.eye(len(parents), dtype=bool)[parents], deadline)
+    _settle(shelf, ordering, True, deadline)
 
 
 def _add_strongest_links(shelf: Shelf, deadline: Deadline) -> None:

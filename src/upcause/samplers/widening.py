@@ -105,7 +105,7 @@ def _widen(
     shelves: list[Shelf],
     order: Ints,
     wanted_loss: float,
-    look_around: bool,
+    looks_around: bool,
     rng: np.random.Generator,
     deadline: Deadline,
 ) -> Choice:
@@ -115,7 +115,7 @@ def _widen(
     ]
     wanted_loss = max(wanted_loss, min(target.variables * WANTED_LOSS_PER_VARIABLE, HIGHEST_LOSS / 2))
     for _ in range(MOST_ROUNDS):
-        best = improve(shelves, order, rng, deadline, look_around=look_around)
+        best = improve(shelves, order, rng, deadline, looks_around=looks_around)
         order, scored = best.order, sum(map(len, shelves))
         needs = _needs(shelves, quick_draws(shelves, best, int(np.clip(4e6 / target.variables**2, 16, 1024)), rng))
         in_parallel(lambda job: _supply(*job, wanted_loss, deadline), zip(shelves, needs, most, strict=True))
@@ -123,7 +123,7 @@ def _widen(
         # Fresh draws always turn up a few more sets.
         if added == 0 or (added < FEW_MORE * scored and loss <= 2 * wanted_loss):
             break
-    best = improve(shelves, order, rng, deadline, look_around=False)
+    best = improve(shelves, order, rng, deadline, looks_around=False)
     return Choice(shelves, best, Coverage(sum(map(len, shelves)), _possible_sets(target), loss))
 
 

@@ -1,8 +1,10 @@
 """How much two samples depend on each other, in any smooth way."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from upcause.arrays import Floats
+from upcause.arrays import Floats, Ints
 
 DEGREE = 5
 # The standard deviation of `excess_dependence` for independent, continuous samples.
@@ -12,9 +14,20 @@ NULL_DEVIATION = DEGREE / np.sqrt(2)
 def rank_polynomials(values: Floats) -> Floats:
     """Orthonormal polynomials of the ranks, one per column, without the constant. Ties leave fewer."""
     _, level_of_row, repeats = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = (2 * np.cumsum(repeats) - repeats) / len(values) - 1.0
+    if len(repeats) == len(values):
+        return np.asarray(_without_ties(len(values))[level_of_row])
+    return _polynomials(repeats, level_of_row)
+
+
+@lru_cache(maxsize=2)
+def _without_ties(rows: int) -> Floats:
+    return _polynomials(np.ones(rows, np.int64), np.arange(rows))
+
+
+def _polynomials(repeats: Ints, level_of_row: Ints) -> Floats:
+    ranks = (2 * np.cumsum(repeats) - repeats) / len(level_of_row) - 1.0
     powers = np.polynomial.legendre.legvander(ranks[level_of_row], min(DEGREE, len(repeats) - 1))
-    return np.asarray(np.linalg.qr(powers)[0][:, 1:] * np.sqrt(len(values)))
+    return np.asarray(np.linalg.qr(powers)[0][:, 1:] * np.sqrt(len(level_of_row)))
 
 
 def excess_dependence(first: Floats, second: Floats) -> float:
@@ -26,5 +39,10 @@ def excess_dependence(first: Floats, second: Floats) -> float:
     first, second = first[known], second[known]
     if len(first) < 2:
         return 0.0
-    products = rank_polynomials(first).T @ rank_polynomials(second)
+    return excess_between(rank_polynomials(first), rank_polynomials(second))
+
+
+def excess_between(first: Floats, second: Floats) -> float:
+    """`excess_dependence`, from each sample's `rank_polynomials`."""
+    products = first.T @ second
     return float((products**2).sum() / len(first) - products.size) / 2

@@ -1,0 +1,1 @@
+"""Methods that find one graph by recovering independent noises."""

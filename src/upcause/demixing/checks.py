@@ -1,0 +1,53 @@
+"""Check a fitted graph's noises against its causes."""
+
+import numpy as np
+
+from upcause.arrays import Bools, Floats
+from upcause.demixing.problem import Equations, Problem, spread_ties
+from upcause.samplers.discount import judge_misfit
+from upcause.stats.dependence import excess_between, rank_polynomials
+
+MOST_ROWS = 5000
+# At this discount the model is so far off that no direction can be relied on.
+HOPELESS = 10.0
+
+
+def noises_of(equations: Equations, values: Floats, rng: np.random.Generator) -> Floats:
+    """The noises with each effect's ties spread out. Otherwise rounding alone would tie them to their causes."""
+    return equations.undistort(spread_ties(values, rng)) - equations.drive(values)
+
+
+def doubtful_links(problem: Problem, graph: Bools, equations: Equations) -> tuple[Bools, str]:
+    """The links, marked both ways, at an equation whose noise depends on a parent, and a sentence about them."""
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(problem.rows)[:MOST_ROWS]
+    values, observed = problem.values[rows], problem.observed[rows]
+    noises, misfits = noises_of(equations, values, rng), np.zeros(graph.shape)
+    whole = {cause: rank_polynomials(values[:, cause]) for cause in np.flatnonzero(graph.any(axis=1))}
+    for effect in np.flatnonzero(graph.any(axis=0) & (observed.sum(axis=0) > 1)):
+        kept = observed[:, effect]
+        noise = rank_polynomials(noises[kept, effect])
+        parents = np.flatnonzero(graph[:, effect])
+        lines = np.linalg.qr(values[np.ix_(kept, parents)] - values[np.ix_(kept, parents)].mean(axis=0))[0]
+        for cause in parents:
+            curves = whole[cause] if kept.all() else rank_polynomials(values[kept, cause])
+            misfits[cause, effect] = excess_between(noise, _beside(curves, lines))
+    misfit = judge_misfit(graph, misfits)
+    misfitting = (graph & misfit.doubtful).any(axis=0) | (misfit.discount >= HOPELESS)
+    doubtful = graph & misfitting
+    if not doubtful.any():
+        return doubtful, "No noise clearly depends on its variable's parents."
+    return doubtful | doubtful.T, (
+        f"The model does not fit: noises depend on their parents, which makes {doubtful.sum()} of {graph.sum()} "
+        'links doubtful. The method "auto" allows for more.'
+    )
+
+
+def _beside(curves: Floats, lines: Floats) -> Floats:
+    """Orthonormal curves without their part along the lines.
+
+    A slope's error of estimation tilts the noise, and at a sharp edge of its density ranks would show that.
+    """
+    curves = curves - lines @ (lines.T @ curves)
+    variances, axes = np.linalg.eigh(curves.T @ curves / len(curves))
+    return np.asarray(curves @ (axes[:, variances > 1e-6] / np.sqrt(variances[variances > 1e-6])))

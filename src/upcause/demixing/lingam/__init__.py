@@ -1,0 +1,1 @@
+"""ICA-LiNGAM and DirectLiNGAM: a causal order, then pruned least squares."""

@@ -1,0 +1,1 @@
+"""Deep PNL and LinPNL, trained with JAX, and evaluated with NumPy."""

@@ -1,0 +1,143 @@
+"""A least-squares fit of the networks' output layers, which gives the restarts their graphs and weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from upcause.arrays import Bools, Floats, Ints
+from upcause.demixing.networks.features import SCORES, best_mix
+from upcause.demixing.regression import JITTER, Regression, gram_of
+from upcause.mechanisms.score import Assessment, LocalScore
+
+# Each parent in a pair has this many polynomials, and the pair is charged this many nats.
+DEGREE, PAIR_COST, ROWS_PER_PAIR = 3, 12.0, 100
+
+
+class Effect(NamedTuple):
+    """One column's ramps on the rows where it was observed, with shape (ramps, rows)."""
+
+    rows: Bools
+    ramps: Floats
+    slopes: Floats
+    squares: Floats
+    counts: Floats
+    """The rows under each ramp's hat."""
+
+    @classmethod
+    def of(cls, rows: Bools, ramps: Floats, slopes: Floats, spreads: Floats) -> "Effect":
+        ramps, slopes = ramps[:, rows], slopes[:, rows]
+        ramps = ramps - ramps.mean(axis=1, keepdims=True)
+        hats = slopes * spreads[:, None]
+        return cls(rows, ramps, slopes, gram_of(ramps, 1e-9), np.maximum(hats @ (1.0 / hats.sum(axis=0)), 0.5))
+
+    def normalising_mix(self) -> Floats:
+        """The mix that makes the column most nearly normal."""
+        return best_mix(self.squares, self.counts)
+
+    def roughness(self) -> float:
+        """How far from normal that leaves it, in nats per row."""
+        scores = self.normalising_mix() @ self.ramps
+        return entropy(scores.std() * ndtri((np.arange(len(scores)) + 0.5) / len(scores))) - entropy(scores)
+
+
+class Sketched(NamedTuple):
+    """One equation."""
+
+    mix: Floats
+    weights: Floats
+    """With shape (parents, features)."""
+    noise: Floats
+    log_likelihood: float
+
+
+class Sketch(LocalScore):
+    """Scores a parent set by an additive fit, with the noise's entropy in place of its variance."""
+
+    def __init__(self, effects: list[Effect], mixes: Floats, causes: Floats, ridge: Floats, edge_cost: float) -> None:
+        """Each child's `g⁻¹` is its row of `mixes`, or is refitted if that is better."""
+        self.variables, self._width, self.rows = causes.shape
+        self.mixes, self._effects, self._edge_cost = mixes, effects, edge_cost
+        flat = causes.reshape(-1, self.rows)
+        designs = {}
+        for rows in {effect.rows.tobytes(): effect.rows for effect in effects}.values():
+            centred = flat[:, rows] - flat[:, rows].mean(axis=1, keepdims=True)
+            designs[rows.tobytes()] = centred, gram_of(centred, np.tile(ridge, self.variables))
+        self._designs = [designs[effect.rows.tobytes()] for effect in effects]
+        self._crosses = [design[0] @ effect.ramps.T for design, effect in zip(self._designs, effects, strict=True)]
+        if self._width > 1:
+            factors = np.array([_polynomials(column[SCORES]) for column in causes])
+            self._factors = [factors if effect.rows.all() else factors[..., effect.rows] for effect in effects]
+
+    def assess(self, child: int, parents: Ints) -> Assessment:
+        effect, regression = self._effects[child], Regression(self._designs[child][1], self._width, parents)
+        fit = self._fit(child, regression, refit=True)
+        gains = regression.toggle_gains(
+            self._crosses[child] @ fit.mix, float(fit.mix @ effect.squares @ fit.mix), len(fit.noise)
+        )
+        log_likelihood = fit.log_likelihood
+        if self._width > 1 and len(parents):
+            joint_gain, joint_gains = self._interactions(child, regression, parents, fit)
+            log_likelihood += joint_gain
+            gains += joint_gains
+        gains[parents] += 2 * self._edge_cost
+        return Assessment(log_likelihood - self._edge_cost * len(parents), gains - self._edge_cost)
+
+    def _interactions(self, child: int, regression: Regression, parents: Ints, fit: Sketched) -> tuple[float, Floats]:
+        """What products of two parents add to the fit, and how toggling each variable would change that.
+
+        They stand in for the hidden layer, which least squares cannot fit.
+        """
+        factors, rows = self._factors[child], len(fit.noise)
+        noise = fit.noise / fit.noise.std()
+        products = (factors[parents] * noise).reshape(-1, rows) @ factors.reshape(-1, rows).T
+        tests = (products.reshape(len(parents), DEGREE, -1, DEGREE) ** 2).sum(axis=(1, 3)) / (2 * rows)
+        gains = np.maximum(tests - PAIR_COST, 0.0).sum(axis=0)
+        gains[parents] = 0.0
+        pairs = parents[np.argwhere(np.triu(tests[:, parents] > PAIR_COST, 1))[: rows // ROWS_PER_PAIR]]
+        if not len(pairs):
+            return 0.0, gains
+        terms = (factors[pairs[:, 0], :, None] * factors[pairs[:, 1], None]).reshape(-1, rows)
+        terms -= terms.mean(axis=1, keepdims=True)
+        causes = self._designs[child][0][regression.features]
+        terms -= regression.solve(causes @ terms.T).T @ causes
+        left = noise - np.linalg.solve(gram_of(terms, 1.0), terms @ noise) @ terms
+        gain = max(rows * (entropy(noise) - entropy(left)) - PAIR_COST * len(pairs), 0.0)
+        gains[pairs] -= gain / len(pairs)
+        return gain, gains
+
+    def fit(self, child: int, parents: Ints, *, refit: bool) -> Sketched:
+        return self._fit(child, Regression(self._designs[child][1], self._width, parents), refit)
+
+    def _fit(self, child: int, regression: Regression, refit: bool) -> Sketched:
+        effect, cross = self._effects[child], self._crosses[child]
+        causes, weights = self._designs[child][0][regression.features], regression.weights(cross)
+
+        def with_mix(mix: Floats, charge: float) -> Sketched:
+            noise = mix @ effect.ramps - (weights @ mix) @ causes
+            log_likelihood = np.log(mix @ effect.slopes).sum() - len(noise) * entropy(noise) - charge
+            return Sketched(mix, (weights @ mix).reshape(-1, self._width), noise, float(log_likelihood))
+
+        given = with_mix(self.mixes[child], 0.0)
+        if not refit:
+            return given
+        left = effect.squares - cross[regression.features].T @ weights
+        left = (left + left.T) / 2 + 1e3 * JITTER * np.diag(np.diag(effect.squares))
+        refitted = with_mix(best_mix(left, effect.counts), 0.5 * len(effect.counts))
+        return refitted if refitted.log_likelihood > given.log_likelihood else given
+
+
+def _polynomials(scores: Floats) -> Floats:
+    """Orthonormal, and bounded so that no single row dominates their products."""
+    powers = np.vander(np.tanh(0.4 * scores), DEGREE + 1, increasing=True)
+    basis, triangle = np.linalg.qr(powers)
+    return np.asarray((basis * (np.abs(np.diag(triangle)) > 1e-6)).T[1:] * np.sqrt(len(scores)))
+
+
+def entropy(sample: Floats) -> float:
+    """Ebrahimi's estimate from the spacings of the sorted sample, in nats."""
+    ordered, size = np.sort(sample), len(sample)
+    reach = max(2, round(0.5 * np.sqrt(size)))
+    places = np.arange(size)
+    above, below = np.minimum(places + reach, size - 1), np.maximum(places - reach, 0)
+    return float(np.mean(np.log((ordered[above] - ordered[below] + 1e-12) * size / (above - below))))

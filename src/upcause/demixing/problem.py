@@ -1,0 +1,74 @@
+"""What a method that finds one graph is given, and what it hands back."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from upcause.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Problem:
+    values: Floats
+    """Standardised, with shape (rows, variables)."""
+    observed: Bools
+    """False where a cell was set from outside."""
+    log_prior: Floats
+    """By the number of parents."""
+    allowed: Bools
+    required: Bools
+    """Both are indexed by [cause, effect]."""
+    copies: float = 1.0
+    """How many times over a chance pattern counts: 2 in a bootstrap resample."""
+
+    @property
+    def rows(self) -> int:
+        return len(self.values)
+
+    @property
+    def variables(self) -> int:
+        return int(self.values.shape[1])
+
+
+class Equations(Protocol):
+    """`g⁻¹(x) = f(parents) + noise` for every variable. Values are standardised, with shape (rows, variables)."""
+
+    @property
+    def coefficients(self) -> Floats | None:
+        """Where `f` is linear in the parents' `g⁻¹`, its weights by [cause, effect]."""
+
+    @property
+    def distorted(self) -> bool:
+        """False if `g` is the identity."""
+
+    def undistort(self, values: Floats) -> Floats:
+        """`g⁻¹`, which has mean 0 and variance 1 on the rows that were fitted."""
+
+    def drive(self, values: Floats) -> Floats:
+        """`f`."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    graph: Bools
+    order: Ints
+    equations: Equations
+    unoriented: Bools
+    """The links, marked both ways, that fit about as well reversed."""
+    converged: bool
+    reasons: tuple[str, ...]
+
+
+def spread_ties(values: Floats, rng: np.random.Generator) -> Floats:
+    """Spread each repeated value over the interval that it was rounded from, so that a density can describe it."""
+    spread = values.copy()
+    for column in spread.T:
+        if np.diff(np.sort(column)).all():
+            continue
+        levels, level_of_row, repeats = np.unique(column, return_inverse=True, return_counts=True)
+        gaps = np.pad(np.diff(levels), 1, mode="edge") if len(levels) > 1 else np.ones(2)
+        # The nearer neighbour sets the width, so that a real gap between clusters stays empty.
+        widths = np.where(repeats > 1, np.minimum(gaps[1:], gaps[:-1]), 0.0)
+        column += widths[level_of_row] * rng.uniform(-0.5, 0.5, len(column))
+    return spread

@@ -1,0 +1,103 @@
+"""Tests for a pair of samples."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from upcause.arrays import Floats
+from upcause.data.scaling import Units
+from upcause.demixing.checks import noises_of
+from upcause.demixing.problem import Problem
+from upcause.demixing.run import FEWEST_ROWS_FOR_NETWORKS, fitter_for
+from upcause.demixing.settings import DeepPNL, LinPNL
+from upcause.errors import InputError, whole_number
+from upcause.runtime.compiled import reporting_compilation
+from upcause.runtime.progress import Deadline
+from upcause.runtime.threads import all_cores, in_parallel
+from upcause.stats.hsic import Independence, hsic
+
+FEWEST_ROWS_FOR_INDEPENDENCE = 10
+
+
+@dataclass(frozen=True)
+class PNLTest:
+    """The p-values of three tests of independence, and what they say together."""
+
+    verdict: Literal["x->y", "y->x", "undecided", "neither", "independent"]
+    """"undecided" if the model fits both ways, and "neither" if it fits no way."""
+    p_forward: float
+    """For x against the noise of y, as fitted from x."""
+    p_backward: float
+    p_independent: float
+    """For x against y."""
+
+
+def independence_test(x: Any, y: Any) -> Independence:
+    """Test whether two samples are independent, by HSIC on their ranks. Rows with a missing value are left out."""
+    return hsic(*_as_pair(x, y, FEWEST_ROWS_FOR_INDEPENDENCE).T)
+
+
+def pnl_test(x: Any, y: Any, *, level: float = 0.05, method: DeepPNL | LinPNL | None = None, seed: int = 0) -> PNLTest:
+    """Fit a post-nonlinear model in both directions, and test each one's noise against its cause.
+
+    Args:
+        x: A sample of numbers. Rows with a missing value are left out.
+        y: Another, of the same length.
+        level: A p-value below this rejects independence.
+        method: The networks to fit; `DeepPNL(restarts=2)` unless given.
+        seed: The same seed gives the same result.
+    """
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise InputError(f"The level must lie between 0 and 1, not {level!r}.")
+    if not isinstance(method, DeepPNL | LinPNL | None):
+        raise InputError(f"`method` must be an upcause.DeepPNL or upcause.LinPNL, not {method!r}.")
+    whole_number(seed, "The seed")
+    pair = _as_pair(x, y, FEWEST_ROWS_FOR_NETWORKS)
+    pair = Units.of(pair).remove(pair)
+    fit, edge = fitter_for(method or DeepPNL(restarts=2)), np.array([[False, True], [False, False]])
+
+    def p_value(values: Floats) -> float:
+        rng, values = np.random.default_rng(seed), values[np.lexsort(values.T)]
+        equations = fit(
+            Problem(values, np.ones(values.shape, bool), np.zeros(2), edge, edge), rng, Deadline()
+        ).equations
+        return hsic(values[:, 0], noises_of(equations, values, rng)[:, 1]).p_value
+
+    with all_cores(), reporting_compilation():
+        forward, backward = in_parallel(p_value, [pair, pair[:, ::-1]])
+    p_values = forward, backward, (independent := hsic(*pair.T).p_value)
+    if independent >= level:
+        return PNLTest("independent", *p_values)
+    if (forward >= level) == (backward >= level):
+        return PNLTest("undecided" if forward >= level else "neither", *p_values)
+    return PNLTest("x->y" if forward >= level else "y->x", *p_values)
+
+
+def _as_pair(x: Any, y: Any, fewest_rows: int) -> Floats:
+    samples = _as_sample(x, "x"), _as_sample(y, "y")
+    if len(samples[0]) != len(samples[1]):
+        raise InputError(f"x and y must be equally long, but have {len(samples[0]):,} and {len(samples[1]):,} values.")
+    pair = np.column_stack(samples)
+    pair = pair[~np.isnan(pair).any(axis=1)]
+    if len(pair) < fewest_rows:
+        raise InputError(f"At least {fewest_rows} rows with both x and y are needed, and there are {len(pair)}.")
+    for name, sample in zip("xy", pair.T, strict=True):
+        if np.isinf(sample).any():
+            raise InputError(f"{name} holds an infinite value. Replace it with NaN to leave that row out.")
+        if sample.min() == sample.max():
+            raise InputError(f"{name} is constant, so there is nothing to test.")
+    return pair
+
+
+def _as_sample(given: Any, name: str) -> Floats:
+    try:
+        cells = np.asarray(given)
+        sample = np.where(pd.isna(cells), np.nan, cells).astype(np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must hold numbers only. Code any categories as numbers first.") from None
+    if sample.shape[1:] not in ((), (1,)) or sample.ndim == 0:
+        raise InputError(f"{name} must be one column of numbers, but has the shape {sample.shape}.")
+    return sample.ravel()

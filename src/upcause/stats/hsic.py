@@ -1,0 +1,84 @@
+"""A test of independence: HSIC on ranks, in time that is near-linear in the rows."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import chdtrc, ndtri
+
+from upcause.arrays import Floats
+
+# Gaussian kernels on normal scores. The wide one sees trends, and the narrow one sees waves and rings.
+BANDWIDTHS = (1.0, 0.35)
+LANDMARKS = np.linspace(-3.5, 3.5, 57)
+FEATURES = 20
+BLOCK = 4096
+# With fewer rows the chi-squares are too cautious.
+FEW_ROWS, SHUFFLES = 80, 2000
+
+
+@dataclass(frozen=True)
+class Independence:
+    statistic: float
+    """The number of rows times the Hilbert-Schmidt independence criterion."""
+    p_value: float
+
+
+def hsic(first: Floats, second: Floats) -> Independence:
+    """Test two finite samples of one length. Only ranks count, so heavy tails and units do not matter."""
+    rows = len(first)
+    scores = _normal_scores(first), _normal_scores(second)
+    products, sums = np.zeros((2 * FEATURES, 2 * FEATURES)), np.zeros(2 * FEATURES)
+    for start in range(0, rows, BLOCK):
+        features = np.hstack([kernel_features(sample[start : start + BLOCK]) for sample in scores])
+        products += features.T @ features
+        sums += features.sum(axis=0)
+    covariance = (products - np.outer(sums, sums) / rows) / rows
+    statistic = rows * float(np.sum(covariance[:FEATURES, FEATURES:] ** 2))
+    spectra = (
+        np.linalg.eigvalsh(block) for block in (covariance[:FEATURES, :FEATURES], covariance[FEATURES:, FEATURES:])
+    )
+    # Under independence the statistic is a sum of chi-squares with these weights. Three cumulants give its tail.
+    weights = np.outer(*spectra) * rows / (rows - 1)
+    mean, squares, cubes = (float(np.sum(weights**power)) for power in (1, 2, 3))
+    if mean < 1e-12:  # A sample is constant.
+        return Independence(0.0, 1.0)
+    freedom = squares**3 / cubes**2
+    p_value = float(chdtrc(freedom, max(freedom + (statistic - mean) * squares / cubes, 0.0)))
+    if rows < FEW_ROWS and p_value > 1 / SHUFFLES:
+        p_value = _by_shuffling(*scores)
+    return Independence(statistic, p_value)
+
+
+def _by_shuffling(first: Floats, second: Floats) -> float:
+    """The p-value among a fixed set of permutations, with equal statistics counted half."""
+    order = np.lexsort((second, first))
+    left, right = kernel_features(first[order]), kernel_features(second[order])
+    shuffles = np.random.default_rng(0).permuted(np.tile(np.arange(len(order)), (SHUFFLES, 1)), axis=1)
+    shuffles[0] = np.arange(len(order))
+    statistics = (((left - left.mean(axis=0)).T @ right[shuffles]) ** 2).sum(axis=(1, 2))
+    return float(np.mean(np.where(np.isclose(statistics, statistics[0], rtol=1e-9), 0.5, statistics > statistics[0])))
+
+
+def kernel(first: Floats, second: Floats) -> Floats:
+    distances = (first[:, None] - second) ** 2
+    return np.asarray(np.mean([np.exp(-0.5 * distances / width**2) for width in BANDWIDTHS], axis=0))
+
+
+def kernel_features(scores: Floats) -> Floats:
+    """Features whose inner products approximate `kernel`."""
+    thousandths = np.rint((np.clip(scores, LANDMARKS[0], LANDMARKS[-1]) - LANDMARKS[0]) * 1000)
+    return np.asarray(_tabulated_features()[thousandths.astype(np.int64)])
+
+
+@cache
+def _tabulated_features() -> Floats:
+    """Nyström's approximation, at every thousandth."""
+    sizes, axes = np.linalg.eigh(kernel(LANDMARKS, LANDMARKS))
+    grid = np.linspace(LANDMARKS[0], LANDMARKS[-1], 7001)
+    return np.asarray(kernel(grid, LANDMARKS) @ (axes[:, -FEATURES:] / np.sqrt(sizes[-FEATURES:])))
+
+
+def _normal_scores(values: Floats) -> Floats:
+    _, level_of_row, repeats = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(ndtri((np.cumsum(repeats) - repeats / 2) / len(values))[level_of_row])

@@ -17,21 +17,26 @@ def noises_of(equations: Equations, values: Floats, rng: np.random.Generator) ->
     return equations.undistort(spread_ties(values, rng)) - equations.drive(values)
 
 
+def edge_misfits(values: Floats, noises: Floats, observed: Bools, graph: Bools) -> Floats:
+    """For each edge, by how many nats beyond chance the effect's noise depends on the cause."""
+    misfits = np.zeros(graph.shape)
+    whole = {cause: rank_polynomials(values[:, cause]) for cause in np.flatnonzero(graph.any(axis=1))}
+    for effect in np.flatnonzero(graph.any(axis=0) & (observed.sum(axis=0) > 1)):
+        kept, parents = observed[:, effect], np.flatnonzero(graph[:, effect])
+        noise, causes = rank_polynomials(noises[kept, effect]), values[:, parents][kept]
+        lines = np.linalg.qr(causes - causes.mean(axis=0))[0]
+        for cause in parents:
+            curves = whole[cause] if kept.all() else rank_polynomials(values[kept, cause])
+            misfits[cause, effect] = excess_between(noise, _beside(curves, lines))
+    return misfits
+
+
 def doubtful_links(problem: Problem, graph: Bools, equations: Equations) -> tuple[Bools, str]:
     """The links, marked both ways, at an equation whose noise depends on a parent, and a sentence about them."""
     rng = np.random.default_rng(0)
     rows = rng.permutation(problem.rows)[:MOST_ROWS]
-    values, observed = problem.values[rows], problem.observed[rows]
-    noises, misfits = noises_of(equations, values, rng), np.zeros(graph.shape)
-    whole = {cause: rank_polynomials(values[:, cause]) for cause in np.flatnonzero(graph.any(axis=1))}
-    for effect in np.flatnonzero(graph.any(axis=0) & (observed.sum(axis=0) > 1)):
-        kept = observed[:, effect]
-        noise = rank_polynomials(noises[kept, effect])
-        parents = np.flatnonzero(graph[:, effect])
-        lines = np.linalg.qr(values[np.ix_(kept, parents)] - values[np.ix_(kept, parents)].mean(axis=0))[0]
-        for cause in parents:
-            curves = whole[cause] if kept.all() else rank_polynomials(values[kept, cause])
-            misfits[cause, effect] = excess_between(noise, _beside(curves, lines))
+    values = problem.values[rows]
+    misfits = edge_misfits(values, noises_of(equations, values, rng), problem.observed[rows], graph)
     misfit = judge_misfit(graph, misfits)
     misfitting = (graph & misfit.doubtful).any(axis=0) | (misfit.discount >= HOPELESS)
     doubtful = graph & misfitting

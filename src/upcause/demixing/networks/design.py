@@ -38,7 +38,7 @@ class Design:
     def edge_cost(self) -> float:
         """What an edge must gain, in nats: more than chance gives its weights, and more than training varies."""
         rows = self.problem.rows
-        chance = 0.5 * np.log(rows) + 2.0 if self.linear else 6.0 + np.log(rows)
+        chance = 6.0 + np.log(rows) * (0.5 if self.linear else 1.0)
         return float(self.problem.copies * chance + (0.001 if self.linear else 0.003) * rows)
 
     @property
@@ -106,6 +106,16 @@ class Design:
         else:
             causes, ridge = self.causes, np.array([LINE_RIDGE] + [CURVE_RIDGE] * (self.causes.shape[1] - 1))
         return Sketch(self._observed, mixes, causes, ridge, self.edge_cost)
+
+    def gaussian_scores(self, graph: Bools) -> Floats:
+        """Each equation's log likelihood if it were linear and Gaussian behind the distortions."""
+        normal, scores = (self.normalising_mixes[:, None] @ self.effects[0])[:, 0], []
+        for child, (effect, mix) in enumerate(zip(self._observed, self.normalising_mixes, strict=True)):
+            parents = normal[np.ix_(graph[:, child], effect.rows)].T
+            own = normal[child, effect.rows]
+            variance = np.var(own - parents @ np.linalg.lstsq(parents, own)[0]) + 1e-24
+            scores.append(np.log(mix @ effect.slopes).sum() - 0.5 * len(own) * np.log(2 * np.pi * np.e * variance))
+        return np.array(scores)
 
     @cached_property
     def _whole(self) -> list[Effect]:

@@ -4,20 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from upcause.arrays import Bools
 from upcause.demixing.networks.design import Design
+from upcause.demixing.networks.directions import most_credible, unoriented_links
 from upcause.demixing.networks.equations import NetworkEquations
-from upcause.demixing.networks.ledger import close_calls
 from upcause.demixing.networks.search import Restarts, find_best
-from upcause.demixing.networks.training import MOST_ROWS, Trained
+from upcause.demixing.networks.training import MOST_ROWS
 from upcause.demixing.problem import Fit, Problem, spread_ties
 from upcause.demixing.settings import DeepPNL, LinPNL
 from upcause.graphs.features import causal_order
 from upcause.runtime.progress import Deadline
-from upcause.samplers.equivalence import reversible_links
-
-# A direction is open if turning it round loses fewer nats than this: a constant, and per row.
-AS_GOOD, AS_GOOD_PER_ROW = 10.0, 0.005
 
 
 def fit_networks(settings: DeepPNL | LinPNL, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Fit:
@@ -27,7 +22,7 @@ def fit_networks(settings: DeepPNL | LinPNL, problem: Problem, rng: np.random.Ge
         problem = _thinned(problem, rng)
     design = Design(settings, problem, spread_ties(problem.values, rng))
     restarts = Restarts(design, rng, deadline)
-    best = find_best(restarts)
+    best = most_credible(restarts, find_best(restarts))
 
     rounds = f"{restarts.rounds} round{'s' * (restarts.rounds > 1)}"
     reasons.append(f"Networks were trained in {rounds} of {settings.restarts} restart{'s' * (settings.restarts > 1)}.")
@@ -39,7 +34,9 @@ def fit_networks(settings: DeepPNL | LinPNL, problem: Problem, rng: np.random.Ge
         reasons.append(f"The loss was still falling after {settings.max_steps:,} steps. Raise `max_steps`.")
     equations = NetworkEquations(design, best.network, best.graph)
     converged = best.settled and not in_a_hurry
-    return Fit(best.graph, causal_order(best.graph), equations, _unoriented(restarts, best), converged, tuple(reasons))
+    return Fit(
+        best.graph, causal_order(best.graph), equations, unoriented_links(restarts, best), converged, tuple(reasons)
+    )
 
 
 def _thinned(problem: Problem, rng: np.random.Generator) -> Problem:
@@ -49,15 +46,3 @@ def _thinned(problem: Problem, rng: np.random.Generator) -> Problem:
         priority[rng.permutation(np.flatnonzero(observed))[:200] if not observed.all() else []] = -1.0
     rows = np.argsort(priority, kind="stable")[:MOST_ROWS]
     return replace(problem, values=problem.values[rows], observed=problem.observed[rows])
-
-
-def _unoriented(restarts: Restarts, best: Trained) -> Bools:
-    """The links that trained equations or the sketch can turn round at little loss."""
-    design = restarts.design
-    if design.settings.networks == "paper":  # The paper's rule rests on no evidence that could be weighed.
-        return np.asarray(design.problem.allowed & design.problem.allowed.T)
-    margin = AS_GOOD + AS_GOOD_PER_ROW * design.problem.rows
-    sketch = design.sketch(best.mixes if design.linear else design.ramps.identity)
-    sketched = reversible_links(best.graph, design.problem.allowed, lambda *edges: sketch.assess(*edges)[0], margin)
-    fits = [(trained.graph, restarts.log_weights(trained)) for trained in restarts.trained]
-    return sketched | close_calls(best.graph, fits, margin, restarts.rng)

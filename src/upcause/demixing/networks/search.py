@@ -1,6 +1,6 @@
 """Rounds of restarts, each in a causal order that could still turn out best."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
@@ -21,6 +21,7 @@ from upcause.samplers.search import search
 from upcause.samplers.target import Target
 
 MOST_ROUNDS = 6
+HALF_TRUSTED_ROWS = 1000
 # How far the sketch may underrate a parent set, in nats: a constant, and per row.
 BENEFIT, BENEFIT_PER_ROW = 25.0, 0.02
 
@@ -43,11 +44,13 @@ class Restarts:
         self.trained: list[Trained] = []
         self.rounds = self.diverged = 0
 
-    def train(self, starts: list[Start]) -> list[Trained]:
+    def train(self, starts: list[Start], sketch: Sketch | None = None) -> list[Trained]:
         self.rounds += 1
         design, stage = self.design, f"Training, round {self.rounds}"
         outcomes = train(starts, self._batches, design.charges, design.settings, self.rng, self.deadline, stage)
         sound = [read_graph(design, outcome) for outcome in outcomes if outcome]
+        if sketch and not design.linear:
+            sound = [_steadied(trained, sketch) for trained in sound]
         self.trained += sound
         self.diverged += len(outcomes) - len(sound)
         return sound
@@ -110,12 +113,12 @@ def _explore(restarts: Restarts, sketched: Sketched, rounds: int) -> None:
             if not proposals:
                 return
         proposals = (proposals * count)[:count]
-        # The first round's gates may open edges that the sketch missed. Later rounds weigh sets as they are.
+        # The first round's gates may add and drop edges. Later rounds weigh the sets as they are.
         starts = [
-            sketched_start(design, sketched.sketch, p.graph, p.graph if index else design.possible_edges(p.order), rng)
+            sketched_start(design, sketched.sketch, p.graph, None if index else design.possible_edges(p.order), rng)
             for p in proposals
         ]
-        for trained in restarts.train(starts):
+        for trained in restarts.train(starts, sketched.sketch):
             ledger.record(trained.graph, restarts.log_weights(trained))
             history.append(trained)
         if index == 0:
@@ -126,6 +129,15 @@ def _explore(restarts: Restarts, sketched: Sketched, rounds: int) -> None:
             restarts.trained.append(history[-1])
         if restarts.deadline.passed:
             return
+
+
+def _steadied(trained: Trained, sketch: Sketch) -> Trained:
+    """With few rows a network's score is noisy, so it is pulled towards the sketch's."""
+    sketched = np.array(
+        [sketch.score(child, np.flatnonzero(parents))[0] for child, parents in enumerate(trained.graph.T)]
+    )
+    trust = sketch.rows / (sketch.rows + HALF_TRUSTED_ROWS)
+    return replace(trained, scores=trust * trained.scores + (1.0 - trust) * sketched)
 
 
 def _spliced(history: list[Trained], graph: Bools) -> Trained:

@@ -70,18 +70,20 @@ class Sketch(LocalScore):
             self._factors = [factors if effect.rows.all() else factors[..., effect.rows] for effect in effects]
 
     def assess(self, child: int, parents: Ints) -> Assessment:
-        effect, regression = self._effects[child], Regression(self._designs[child][1], self._width, parents)
-        fit = self._fit(child, regression, refit=True)
-        gains = regression.toggle_gains(
-            self._crosses[child] @ fit.mix, float(fit.mix @ effect.squares @ fit.mix), len(fit.noise)
-        )
-        log_likelihood = fit.log_likelihood
-        if self._width > 1 and len(parents):
-            joint_gain, joint_gains = self._interactions(child, regression, parents, fit)
-            log_likelihood += joint_gain
-            gains += joint_gains
+        log_likelihood, gains = self.score(child, parents)
         gains[parents] += 2 * self._edge_cost
         return Assessment(log_likelihood - self._edge_cost * len(parents), gains - self._edge_cost)
+
+    def score(self, child: int, parents: Ints) -> tuple[float, Floats]:
+        """The log likelihood, and an estimate of its change on toggling each variable."""
+        effect, regression = self._effects[child], Regression(self._designs[child][1], self._width, parents)
+        fit = self._fit(child, regression, refit=True)
+        squares = float(fit.mix @ effect.squares @ fit.mix)
+        gains = regression.toggle_gains(self._crosses[child] @ fit.mix, squares, len(fit.noise))
+        if self._width == 1 or not len(parents):
+            return fit.log_likelihood, gains
+        joint_gain, joint_gains = self._interactions(child, regression, parents, fit)
+        return fit.log_likelihood + joint_gain, gains + joint_gains
 
     def _interactions(self, child: int, regression: Regression, parents: Ints, fit: Sketched) -> tuple[float, Floats]:
         """What products of two parents add to the fit, and how toggling each variable would change that.

@@ -25,6 +25,8 @@ PAPER_HIDDEN, CDF_HIDDEN = 20, 10
 # Each component of a mixture starts on the noise between two of these quantiles.
 MIXTURE_CUTS = np.array([0.0, 0.06, 0.25, 0.5, 0.75, 0.94, 1.0])
 GATE_RATE, NOISE_RATE = 8.0, 2.0
+# No part of a noise density is narrower than this over the root of the rows, in units of the noise.
+NARROWEST = 3.0
 # The logit of a gate whose edge the sketch has not chosen, and the most that one can start with.
 AJAR, WIDE_OPEN = 0.0, 15.0
 
@@ -38,8 +40,13 @@ class Start(NamedTuple):
     """By [cause, effect]: the edges that are there for sure, and those that a gate decides."""
 
 
-def sketched_start(design: Design, sketch: Sketch, graph: Bools, possible: Bools, rng: np.random.Generator) -> Start:
-    """Begin with the sketch's equations for `graph`. The other `possible` edges have their gates ajar."""
+def sketched_start(
+    design: Design, sketch: Sketch, graph: Bools, possible: Bools | None, rng: np.random.Generator
+) -> Start:
+    """Begin with the sketch's equations for `graph`. The other `possible` edges have their gates ajar.
+
+    With no `possible` edges the graph is fixed.
+    """
     size = len(graph)
     weights, logits = np.zeros((size, size, 1 if design.linear else design.causes.shape[1])), np.full(graph.shape, AJAR)
     mixes, noises = [], []
@@ -61,7 +68,10 @@ def sketched_start(design: Design, sketch: Sketch, graph: Bools, possible: Bools
     noise, noise_rates = _noise_model(design, [noise / scale for noise, scale in zip(noises, scales, strict=True)])
     network = Network(distortion, drive, noise, np.zeros(size), scales, logits)
     network = network._replace(noise_centres=_centres(design, network, graph))
-    return _gated(design, network, (distortion_rates, drive_rates, noise_rates), possible)
+    start = _gated(
+        design, network, (distortion_rates, drive_rates, noise_rates), graph if possible is None else possible
+    )
+    return start._replace(present=graph, gated=graph & False) if possible is None else start
 
 
 def random_start(design: Design, possible: Bools, rng: np.random.Generator) -> Start:
@@ -125,7 +135,7 @@ def _perceptrons(size: int, hidden: int, inputs: int, rng: np.random.Generator) 
 
 def _noise_model(design: Design, noises: list[Floats]) -> tuple[Noise, Noise]:
     ones = np.ones((len(noises), 1))
-    narrowest = ones[:, 0] * max(0.02, 1.5 * np.sqrt(design.problem.copies / design.problem.rows))
+    narrowest = ones[:, 0] * max(0.02, NARROWEST * np.sqrt(design.problem.copies / design.problem.rows))
     if design.settings.noise == "cdf":
         centres = ones * np.linspace(-3.5, 3.5, CDF_HIDDEN)
         cdf = CDF(np.full(centres.shape, 0.3), centres, np.full(centres.shape, -0.7), narrowest / 2, 0.0 * ones[:, 0])

@@ -1,0 +1,59 @@
+"""Choose between restarts that agree on the links, and find the directions that the choice leaves open."""
+
+import numpy as np
+
+from upcause.arrays import Bools
+from upcause.demixing.checks import edge_misfits
+from upcause.demixing.networks.ledger import close_calls
+from upcause.demixing.networks.search import Restarts
+from upcause.demixing.networks.sketch import entropy
+from upcause.demixing.networks.training import Trained
+from upcause.samplers.equivalence import reversible_links
+
+# Each nat of misfit beyond the usual costs this many, up to a share of what the noise's shape gains.
+USUAL_MISFIT, MISFIT_WEIGHT, SHAPE_SHARE = 3.0, 10.0, 0.5
+# A direction is open if turning it round loses fewer nats than this: a constant, and per row.
+AS_GOOD, AS_GOOD_PER_ROW = 10.0, 0.005
+
+
+def most_credible(restarts: Restarts, best: Trained) -> Trained:
+    """Of the graphs with the best one's links, the one that still leads once misfits are charged.
+
+    An equation that does not fit leaves a noise of an odd shape, and the likelihood would reward that shape.
+    """
+    links, rivals = best.graph | best.graph.T, {best.graph.tobytes(): best}
+    for trained in sorted(restarts.trained, key=restarts.total, reverse=True):
+        if np.array_equal(trained.graph | trained.graph.T, links):
+            rivals.setdefault(trained.graph.tobytes(), trained)
+    if len(rivals) == 1 or restarts.design.settings.networks == "paper":
+        return best
+    return max(rivals.values(), key=lambda rival: restarts.total(rival) - _charge_for_misfit(restarts, rival))
+
+
+def _charge_for_misfit(restarts: Restarts, trained: Trained) -> float:
+    design, network, problem = restarts.design, trained.network, restarts.design.problem
+    noises = network.distortion(design.effects[0]) - network.driven(design.causes, trained.graph.T)
+    misfits = edge_misfits(problem.values, noises.T, problem.observed, trained.graph).sum(axis=0)
+    excess = misfits / problem.copies - USUAL_MISFIT * trained.graph.sum(axis=0)
+    charge = 0.0
+    for child in np.flatnonzero(excess > 0):
+        noise = noises[child, problem.observed[:, child]]
+        shape_gain = len(noise) * (0.5 * np.log(2 * np.pi * np.e * noise.var()) - entropy(noise))
+        charge += min(MISFIT_WEIGHT * excess[child], SHAPE_SHARE * max(shape_gain, 0.0))
+    return charge
+
+
+def unoriented_links(restarts: Restarts, best: Trained) -> Bools:
+    """The links that trained equations or the sketch can turn round at little loss."""
+    design = restarts.design
+    reversible: Bools = design.problem.allowed & design.problem.allowed.T
+    if design.settings.networks == "paper":  # The paper's rule rests on no evidence that could be weighed.
+        return reversible
+    margin = AS_GOOD + AS_GOOD_PER_ROW * design.problem.rows
+    sketch = design.sketch(best.mixes if design.linear else design.ramps.identity)
+    sketched = reversible_links(best.graph, design.problem.allowed, lambda *edges: sketch.assess(*edges)[0], margin)
+    fits = [(trained.graph, restarts.log_weights(trained)) for trained in restarts.trained]
+    # Equations that do no better than linear Gaussian ones cannot have told a direction.
+    leads = np.maximum(best.scores - design.gaussian_scores(best.graph), 0.0)
+    gaussian = (leads[:, None] + leads < margin) & reversible
+    return gaussian | sketched | close_calls(best.graph, fits, margin, restarts.rng)

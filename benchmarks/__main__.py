@@ -1,44 +1,57 @@
 """Run the benchmarks and print each as a Markdown table."""
 
 import argparse
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 import upcause
-from benchmarks import accuracy, speed
+from benchmarks import accuracy, paper, single_graph, speed
 from benchmarks.contestants import peers_at
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("suites", nargs="*", help="the benchmarks to run; all of them unless named")
-    parser.add_argument("--peers", type=Path, required=True, help="the Python of the peers' environment")
+    parser.add_argument("suites", nargs="*", help="the benchmarks to run; all that can run unless named")
+    parser.add_argument("--peers", type=Path, help="the Python of the peers' environment")
     parser.add_argument("--data", type=Path, help="a folder with the public data sets")
+    parser.add_argument("--plots", type=Path, default=Path("out"), help="where the paper's figures go")
     parser.add_argument("--first-seed", type=int, default=1000, help="seeds below 1000 were used for tuning")
     parser.add_argument("--seeds", type=int, default=20, help="how many simulated tables of each kind")
     options = parser.parse_args()
-    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    seeds, data = range(options.first_seed, options.first_seed + options.seeds), options.data
 
-    with peers_at(options.peers) as peers:
+    with peers_at(options.peers) if options.peers else nullcontext() as peers:
         suites = {
-            "simulated": partial(accuracy.simulated, peers, seeds),
-            "gaussian": partial(accuracy.gaussian, peers, seeds),
-            "independent": partial(accuracy.independent, seeds),
-            "rows": partial(accuracy.more_rows, seeds),
-            "peers": partial(speed.beside_peers, peers, seeds),
-            "sizes": partial(speed.sizes, seeds),
-            "samplers": partial(speed.samplers, seeds),
-            "command": partial(speed.command, options.data),
+            "simulated": [partial(accuracy.simulated, peers, seeds)],
+            "public": [partial(accuracy.public, peers, data)],
+            "gaussian": [partial(accuracy.gaussian, peers, seeds)],
+            "independent": [partial(accuracy.independent, seeds)],
+            "rows": [partial(accuracy.more_rows, seeds)],
+            "peers": [partial(speed.beside_peers, peers, seeds)],
+            "sizes": [partial(speed.sizes, seeds)],
+            "samplers": [partial(speed.samplers, seeds)],
+            "command": [partial(speed.command, data=data)],
+            "paper": [
+                partial(paper.cause_effect_pairs, data, options.plots),
+                partial(paper.linear_data, seeds, options.plots),
+                partial(paper.red_wine, data),
+            ],
+            "networks": [partial(single_graph.accuracy, seeds), partial(single_graph.public, data)],
+            "ablations": [partial(single_graph.ablations, seeds)],
+            "single-graph-peers": [partial(single_graph.beside_peers, peers, seeds)],
+            "hsic": [partial(single_graph.independence, seeds)],
         }
-        if options.data:
-            suites["public"] = partial(accuracy.public, peers, options.data)
-        if unknown := set(options.suites) - set(suites):
-            parser.error(f"cannot run {', '.join(unknown)}; choose from {', '.join(suites)} (public needs --data)")
+        ready = [name for name, parts in suites.items() if all(None not in part.args for part in parts)]
+        if unknown := set(options.suites) - set(ready):
+            parser.error(f"cannot run {', '.join(unknown)}; choose from {', '.join(ready)}, or add --peers and --data")
         _warm_up()
-        for name in options.suites or suites:
-            print(f"\n## {name}\n\n{suites[name].func.__doc__}\n\n{_markdown(suites[name]())}", flush=True)
+        for name in options.suites or ready:
+            print(f"\n## {name}", flush=True)
+            for part in suites[name]:
+                print(f"\n{part.func.__doc__}\n\n{_markdown(part())}", flush=True)
 
 
 def _warm_up() -> None:
@@ -50,10 +63,14 @@ def _warm_up() -> None:
 
 def _markdown(table: pd.DataFrame) -> str:
     rows = [["", *table.columns], ["---", *["---:"] * table.shape[1]]]
-    rows += [
-        [name, *(f"{value:.4g}" if value >= 1 else f"{value:.2g}" for value in row)] for name, row in table.iterrows()
-    ]
+    rows += [[name, *map(_cell, row)] for name, row in table.iterrows()]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _cell(value: str | float) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if pd.isna(value) else f"{value:.4g}" if abs(value) >= 1 else f"{value:.2g}"
 
 
 if __name__ == "__main__":

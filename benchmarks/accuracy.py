@@ -25,7 +25,7 @@ def public(peers: Peers, data: Path) -> pd.DataFrame:
     """Mean SHD on public data with a known graph. A peer's undirected true link counts as right."""
     groups = {name: sorted(data.glob(f"pnl_graphs/{name}_*")) for name in ("gp_e10", "mult_e10", "gp_e40", "mult_e40")}
     groups |= {"SynTReN": sorted(data.glob("syntren/*")), "light tunnel": [data / "light_tunnel"]}
-    return pd.DataFrame({name: _compare(peers, map(_read_case, folders)) for name, folders in groups.items()}).T
+    return pd.DataFrame({name: _compare(peers, map(read_case, folders)) for name, folders in groups.items()}).T
 
 
 def gaussian(peers: Peers, seeds: range) -> pd.DataFrame:
@@ -43,7 +43,7 @@ def gaussian(peers: Peers, seeds: range) -> pd.DataFrame:
                         "wrong links": metrics.skeleton_shd(truth, ours.graph),
                         "FLOP's": metrics.skeleton_shd(truth, theirs),
                         "unorientable edges": unorientable.sum() / 2,
-                        "of those, directed": (_firm_arrows(ours) & unorientable).sum(),
+                        "of those, directed": (firm_arrows(ours) & unorientable).sum(),
                         "by FLOP": (theirs & ~theirs.T & unorientable).sum(),
                     }
                 )
@@ -81,7 +81,7 @@ def _simulations(kind: str, seeds: Iterable[int], rows: int = 1000) -> Iterator[
         yield simulation.data, simulation.adjacency.to_numpy()
 
 
-def _read_case(folder: Path) -> Case:
+def read_case(folder: Path) -> Case:
     table = pd.read_csv(folder / "data.csv")
     truth = pd.DataFrame(False, table.columns, table.columns)
     for cause, effect in pd.read_csv(folder / "edges.csv").itertuples(index=False):
@@ -89,7 +89,7 @@ def _read_case(folder: Path) -> Case:
     return table, truth.to_numpy()
 
 
-def _firm_arrows(outcome: Outcome) -> np.ndarray:
+def firm_arrows(outcome: Outcome) -> np.ndarray:
     links, names = outcome.result.edges().query("status == 'directed'"), outcome.result.names
     firm = np.zeros_like(outcome.graph)
     firm[list(map(names.index, links["cause"])), list(map(names.index, links["effect"]))] = True
@@ -101,7 +101,7 @@ def _compare(peers: Peers, cases: Iterator[Case]) -> pd.Series:
     for table, truth in cases:
         ours = run_upcause(table)
         run = {"true edges": truth.sum(), "upcause": metrics.shd(truth, ours.graph)}
-        firm = _firm_arrows(ours)
+        firm = firm_arrows(ours)
         run |= {"directed, right": (firm & truth).sum(), "directed, backwards": (firm & truth.T).sum()}
         run["directed, no link"] = (firm & ~truth & ~truth.T).sum()
         for peer in QUICK_PEERS:

@@ -31,6 +31,8 @@ class Outcome:
     wall: float
     cpu: float
     result: upcause.Result | None = None
+    order: list[int] | None = None
+    """The causal order, from the peers that give one."""
 
 
 def run_upcause(table: Any, **options: Any) -> Outcome:
@@ -53,7 +55,7 @@ class Peers:
         if not (line := self._process.stdout.readline()):
             raise RuntimeError(f"The peer {peer} failed. Its output is above.")
         answer = json.loads(line)
-        return Outcome(np.array(answer["graph"]), answer["wall"], answer["cpu"])
+        return Outcome(np.array(answer["graph"]), answer["wall"], answer["cpu"], order=answer["order"])
 
 
 @contextmanager

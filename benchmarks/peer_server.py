@@ -8,11 +8,13 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
-Peer = Callable[[np.ndarray], np.ndarray]
+Peer = Callable[[np.ndarray], np.ndarray | tuple[np.ndarray, list[int]]]
+"""Gives a graph, or a graph and its causal order."""
 
 
 def flop() -> Peer:
@@ -31,7 +33,29 @@ def flop_on_normal_scores() -> Peer:
 def direct_lingam() -> Peer:
     import lingam
 
-    return lambda values: lingam.DirectLiNGAM().fit(values).adjacency_matrix_.T != 0
+    def fit(values: np.ndarray) -> tuple[np.ndarray, list[int]]:
+        model = lingam.DirectLiNGAM().fit(values)
+        return model.adjacency_matrix_.T != 0, [int(variable) for variable in model.causal_order_]
+
+    return fit
+
+
+def ica_lingam() -> Peer:
+    import lingam
+
+    return lambda values: lingam.ICALiNGAM(random_state=0).fit(values).adjacency_matrix_.T != 0
+
+
+def andrey_peer(name: str, **options: int) -> Peer:
+    import andrey
+
+    return lambda values: getattr(andrey, name)(values, **options).structure.to_numpy() == 1  # 1: a tail at the row.
+
+
+def gcastle_pnl() -> Peer:
+    from castle.algorithms import PNL
+
+    return lambda values: _learn(PNL(), values.astype(np.float32))
 
 
 def resit() -> Peer:
@@ -52,27 +76,23 @@ def pc() -> Peer:
     return fit
 
 
-def boss() -> Peer:
-    import andrey
-
-    return lambda values: andrey.boss(values, seed=0).structure.to_numpy() == 1  # 1 at [i, j] is a tail at i.
-
-
 def gran_dag() -> Peer:
     from castle.algorithms import GraNDAG
 
-    def fit(values: np.ndarray) -> np.ndarray:
-        model = GraNDAG(input_dim=values.shape[1])
-        model.learn(values)
-        return np.asarray(model.causal_matrix) != 0
+    return lambda values: _learn(GraNDAG(input_dim=values.shape[1]), values)
 
-    return fit
+
+def _learn(gcastle_model: Any, values: np.ndarray) -> np.ndarray:
+    gcastle_model.learn(values)
+    return np.asarray(gcastle_model.causal_matrix) != 0
 
 
 @cache
 def load(name: str) -> Peer:
-    peers = (flop, flop_on_normal_scores, direct_lingam, resit, pc, boss, gran_dag)
-    return {peer.__name__: peer for peer in peers}[name]()
+    own = (flop, flop_on_normal_scores, direct_lingam, ica_lingam, resit, pc, gcastle_pnl, gran_dag)
+    peers = {peer.__name__: peer for peer in own} | {"boss": partial(andrey_peer, "boss", seed=0)}
+    peers |= {f"andrey_{method}": partial(andrey_peer, method) for method in ("direct_lingam", "ica_lingam", "pnl")}
+    return peers[name]()
 
 
 def serve() -> None:
@@ -84,7 +104,8 @@ def serve() -> None:
         wall, cpu = time.perf_counter(), time.process_time()
         graph = peer(values)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        print(json.dumps({"graph": graph.tolist(), "wall": wall, "cpu": cpu}), file=answers, flush=True)
+        graph, order = graph if isinstance(graph, tuple) else (graph, None)
+        print(json.dumps({"graph": graph.tolist(), "order": order, "wall": wall, "cpu": cpu}), file=answers, flush=True)
 
 
 if __name__ == "__main__":

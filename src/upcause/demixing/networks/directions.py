@@ -13,7 +13,7 @@ from upcause.samplers.equivalence import reversible_links
 # Each nat of misfit beyond the usual costs this many, up to a share of what the noise's shape gains.
 USUAL_MISFIT, MISFIT_WEIGHT, SHAPE_SHARE = 3.0, 10.0, 0.5
 # A direction is open if turning it round loses fewer nats than this: a constant, and per row.
-AS_GOOD, AS_GOOD_PER_ROW = 10.0, 0.005
+AS_GOOD, AS_GOOD_PER_ROW = 20.0, 0.01
 
 
 def most_credible(restarts: Restarts, best: Trained) -> Trained:
@@ -54,6 +54,6 @@ def unoriented_links(restarts: Restarts, best: Trained) -> Bools:
     sketched = reversible_links(best.graph, design.problem.allowed, lambda *edges: sketch.assess(*edges)[0], margin)
     fits = [(trained.graph, restarts.log_weights(trained)) for trained in restarts.trained]
     # Equations that do no better than linear Gaussian ones cannot have told a direction.
-    leads = np.maximum(best.scores - design.gaussian_scores(best.graph), 0.0)
-    gaussian = (leads[:, None] + leads < margin) & reversible
+    plain = best.scores - design.gaussian_scores(best.graph) < margin
+    gaussian = plain[:, None] & plain & reversible
     return gaussian | sketched | close_calls(best.graph, fits, margin, restarts.rng)

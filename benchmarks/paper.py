@@ -21,6 +21,10 @@ METHODS = {
     "ICA-LiNGAM": "ica-lingam",
     "DirectLiNGAM": "direct-lingam",
 }
+WITHOUT_PRIOR = {
+    "Deep PNL, `shape_prior=False`": upcause.DeepPNL(shape_prior=False),
+    "LinPNL, `shape_prior=False`": upcause.LinPNL(shape_prior=False),
+}
 LINEAR_METHODS = {label: method for label, method in METHODS.items() if "deep" not in method}
 # The paper's tables 2 and 3. Its LiNGAM is the one by ICA.
 PRINTED_RIGHT = {"LinPNL, the paper's recipe": 39, "ICA-LiNGAM": 36}
@@ -40,14 +44,14 @@ PLOTTED_PAIRS = 4
 def cause_effect_pairs(data: Path, plots: Path) -> pd.DataFrame:
     """Experiment 1: the 99 Tübingen pairs, with columns swapped at random. Weighted is by the benchmark's weights."""
     pairs, weights = zip(*_tuebingen(data), strict=True)
-    rows, results = {}, {}
-    for label, method in METHODS.items():
-        results[method] = in_parallel(partial(upcause.discover, method=method), pairs)
+    rows = {}
+    for label, method in (METHODS | WITHOUT_PRIOR).items():
+        results = in_parallel(partial(upcause.discover, method=method), pairs)
         right, wrong = (
-            np.array([result.graph.has_edge(*edge) for result in results[method]])
+            np.array([result.graph.has_edge(*edge) for result in results])
             for edge in (("cause", "effect"), ("effect", "cause"))
         )
-        firm = np.array([(result.edges()["status"] == "directed").any() for result in results[method]])
+        firm = np.array([(result.edges()["status"] == "directed").any() for result in results])
         rows[label] = {
             "right in the paper": PRINTED_RIGHT.get(label, np.nan),
             "right": right.sum(),

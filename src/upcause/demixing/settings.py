@@ -50,6 +50,8 @@ class NetworkSettings:
     restarts: int = 4
     """How many networks are trained side by side in a round."""
     early_stopping: bool = True
+    shape_prior: bool = True
+    """Whether the columns' own distributions choose a direction that the fit leaves open."""
     max_steps: int = 1536
     """The most steps of Adam in a round."""
     learning_rate: float = 0.03
@@ -77,6 +79,7 @@ class NetworkSettings:
             start="random",
             restarts=1,
             early_stopping=False,
+            shape_prior=False,
             learning_rate=0.01,
         )
         return replace(recipe, **changes)

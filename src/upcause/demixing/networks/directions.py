@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from upcause.arrays import Bools
+from upcause.arrays import Bools, Floats
 from upcause.demixing.checks import edge_misfits
+from upcause.demixing.networks.design import Design
 from upcause.demixing.networks.ledger import close_calls
 from upcause.demixing.networks.search import Restarts
 from upcause.demixing.networks.sketch import entropy
@@ -14,23 +15,41 @@ from upcause.samplers.equivalence import reversible_links
 USUAL_MISFIT, MISFIT_WEIGHT, SHAPE_SHARE = 3.0, 10.0, 0.5
 # A direction is open if turning it round loses fewer nats than this: a constant, and per row.
 AS_GOOD, AS_GOOD_PER_ROW = 20.0, 0.01
+# The prior on an arrow is worth at most this share of that.
+LEANING, LEANING_SCALE = 0.8, 0.4
 
 
 def most_credible(restarts: Restarts, best: Trained) -> Trained:
-    """Of the graphs with the best one's links, the one that still leads once misfits are charged.
-
-    An equation that does not fit leaves a noise of an odd shape, and the likelihood would reward that shape.
-    """
-    links, rivals = best.graph | best.graph.T, {best.graph.tobytes(): best}
+    """Of the graphs with the best one's links, the one that leads with misfits charged and the prior on arrows."""
+    design, links, rivals = restarts.design, best.graph | best.graph.T, {best.graph.tobytes(): best}
     for trained in sorted(restarts.trained, key=restarts.total, reverse=True):
         if np.array_equal(trained.graph | trained.graph.T, links):
             rivals.setdefault(trained.graph.tobytes(), trained)
-    if len(rivals) == 1 or restarts.design.settings.networks == "paper":
+    if len(rivals) == 1 or design.settings.networks == "paper":
         return best
-    return max(rivals.values(), key=lambda rival: restarts.total(rival) - _charge_for_misfit(restarts, rival))
+    leaning = _leaning(design) * design.settings.shape_prior
+    return max(
+        rivals.values(),
+        key=lambda rival: restarts.total(rival) - _charge_for_misfit(restarts, rival) + leaning[rival.graph].sum(),
+    )
+
+
+def _margin(design: Design) -> float:
+    return AS_GOOD + AS_GOOD_PER_ROW * design.problem.rows
+
+
+def _leaning(design: Design) -> Floats:
+    """Nats in favour of each arrow, by [cause, effect], too few to overturn a direction that the fit has settled.
+
+    Effects are sums of many influences. So in real tables they tend to be nearer normal than their causes, which
+    is to have more entropy, and to reach further into the tails.
+    """
+    spread = np.array([entropy(column) + np.log(np.ptp(column)) for column in design.spread_values.T])
+    return np.asarray(0.5 * LEANING * _margin(design) * np.tanh((spread - spread[:, None]) / LEANING_SCALE))
 
 
 def _charge_for_misfit(restarts: Restarts, trained: Trained) -> float:
+    """An equation that does not fit leaves a noise of an odd shape, and the likelihood would reward that shape."""
     design, network, problem = restarts.design, trained.network, restarts.design.problem
     noises = network.distortion(design.effects[0]) - network.driven(design.causes, trained.graph.T)
     misfits = edge_misfits(problem.values, noises.T, problem.observed, trained.graph).sum(axis=0)
@@ -49,8 +68,7 @@ def unoriented_links(restarts: Restarts, best: Trained) -> Bools:
     reversible: Bools = design.problem.allowed & design.problem.allowed.T
     if design.settings.networks == "paper":  # The paper's rule rests on no evidence that could be weighed.
         return reversible
-    margin = AS_GOOD + AS_GOOD_PER_ROW * design.problem.rows
-    sketch = design.sketch(best.mixes if design.linear else design.ramps.identity)
+    margin, sketch = _margin(design), restarts.sketch_behind(best)
     sketched = reversible_links(best.graph, design.problem.allowed, lambda *edges: sketch.assess(*edges)[0], margin)
     fits = [(trained.graph, restarts.log_weights(trained)) for trained in restarts.trained]
     # Equations that do no better than linear Gaussian ones cannot have told a direction.

@@ -7,6 +7,7 @@ import numpy as np
 from upcause.demixing.networks.design import Design
 from upcause.demixing.networks.directions import most_credible, unoriented_links
 from upcause.demixing.networks.equations import NetworkEquations
+from upcause.demixing.networks.joining import joined
 from upcause.demixing.networks.search import Restarts, find_best
 from upcause.demixing.networks.training import MOST_ROWS
 from upcause.demixing.problem import Fit, Problem, spread_ties
@@ -22,7 +23,7 @@ def fit_networks(settings: DeepPNL | LinPNL, problem: Problem, rng: np.random.Ge
         problem = _thinned(problem, rng)
     design = Design(settings, problem, spread_ties(problem.values, rng))
     restarts = Restarts(design, rng, deadline)
-    best = most_credible(restarts, find_best(restarts))
+    best = most_credible(restarts, joined(restarts, find_best(restarts)))
 
     rounds = f"{restarts.rounds} round{'s' * (restarts.rounds > 1)}"
     reasons.append(f"Networks were trained in {rounds} of {settings.restarts} restart{'s' * (settings.restarts > 1)}.")

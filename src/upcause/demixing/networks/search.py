@@ -64,6 +64,10 @@ class Restarts:
     def best(self) -> Trained:
         return max(self.trained, key=self.total)
 
+    def sketch_behind(self, trained: Trained) -> Sketch:
+        """LinPNL's sketch builds on the `g⁻¹` that were learned. Deep PNL's needs none."""
+        return self.design.sketch(trained.mixes if self.design.linear else self.design.ramps.identity)
+
     def sketched(self, mixes: Floats) -> Sketched:
         problem, sketch = self.design.problem, self.design.sketch(mixes)
         target = Target(sketch, problem.log_prior, problem.allowed, problem.required)

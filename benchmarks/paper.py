@@ -39,6 +39,8 @@ PRINTED_LINGAM_CAUSES = ("volatile acidity", "chlorides", "density")
 # Pairs with several columns on a side, or with a binary one. That leaves the paper's 99.
 LEFT_OUT = {47, 52, 53, 54, 55, 70, 71, 105, 107}
 PLOTTED_PAIRS = 4
+# The experiment takes the link for granted. A method that finds none is asked again with this prior.
+SURELY_LINKED = 1 - 1e-15
 
 
 def cause_effect_pairs(data: Path, plots: Path) -> pd.DataFrame:
@@ -47,6 +49,9 @@ def cause_effect_pairs(data: Path, plots: Path) -> pd.DataFrame:
     rows = {}
     for label, method in (METHODS | WITHOUT_PRIOR).items():
         results = in_parallel(partial(upcause.discover, method=method), pairs)
+        unlinked = [index for index, result in enumerate(results) if not result.graph.edges]
+        for index in unlinked:
+            results[index] = upcause.discover(pairs[index], method=method, prior=SURELY_LINKED)
         right, wrong = (
             np.array([result.graph.has_edge(*edge) for result in results])
             for edge in (("cause", "effect"), ("effect", "cause"))
@@ -57,6 +62,7 @@ def cause_effect_pairs(data: Path, plots: Path) -> pd.DataFrame:
             "right": right.sum(),
             "wrong": wrong.sum(),
             "no answer": (~right & ~wrong).sum(),
+            "asked again": len(unlinked),
             "weighted, %": round(100 * np.average(right, weights=weights)),
             "directed, right": (firm & right).sum(),
             "directed, wrong": (firm & wrong).sum(),

@@ -121,8 +121,9 @@ def test_six_variables_are_recovered(method, kind):
 
 @pytest.mark.parametrize("method", ["deep-pnl", "linpnl"])
 def test_gaussian_and_independent_columns_get_no_arrow(method):
-    gaussian = upcause.simulate("distorted-gaussian", variables=6, seed=1).data
-    assert set(upcause.discover(gaussian, method=method).edges()["status"]) == {"undecided"}
+    for seed in range(3):
+        gaussian = upcause.simulate("distorted-gaussian", variables=2, seed=seed).data
+        assert upcause.discover(gaussian, method=method).edges()["status"].tolist() == ["undecided"]
     assert not upcause.discover(upcause.simulate(variables=6, edges=0).data, method=method).graph.edges
 
 

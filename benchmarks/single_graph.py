@@ -36,11 +36,11 @@ RACES = [
 
 
 def accuracy(seeds: range) -> pd.DataFrame:
-    """Means on simulated tables with 1.5 edges per variable, warm. With 20 variables, a quarter of the seeds."""
+    """Means on simulated tables with 1.5 edges per variable, warm. With 20 variables, a fifth of the seeds."""
     rows = {}
     for method, kind in (("deep-pnl", "pnl"), ("deep-pnl", "interacting"), ("linpnl", "distorted")):
         for variables, count in ((6, 300), (6, 2000), (20, 2000)):
-            cases = _simulations(kind, seeds[: len(seeds) // (4 if variables > 6 else 1)], variables, count)
+            cases = _simulations(kind, seeds[: len(seeds) // (5 if variables > 6 else 1)], variables, count)
             rows[f"`{method}`, {kind}, {variables} × {count:,}"] = _measure(method, cases)
     for method in ("deep-pnl", "linpnl", "direct-lingam"):
         rows[f"`{method}`, linear-gaussian, 6 × 2,000"] = _measure(method, _simulations("linear-gaussian", seeds))
@@ -54,22 +54,23 @@ def public(data: Path) -> pd.DataFrame:
 
 
 def ablations(seeds: range) -> pd.DataFrame:
-    """Mean SHD and median seconds with one default changed, on 6 variables, 9 edges and 2,000 rows."""
+    """Mean SHD and median seconds with one default changed, on 6 variables, 9 edges and 2,000 rows. Half the seeds."""
     columns = {}
     for settings, kind in OWN_KINDS.items():
         variants = {label: replace(settings(), **change) for label, change in CHANGES.items()}
         variants["the start alone: 1 step"] = settings(max_steps=1, restarts=1)
         variants["the paper's recipe"] = settings.paper()
-        measured = pd.DataFrame({label: _measure(own, _simulations(kind, seeds)) for label, own in variants.items()})
+        half = seeds[: len(seeds) // 2]
+        measured = pd.DataFrame({label: _measure(own, _simulations(kind, half)) for label, own in variants.items()})
         columns |= {f"`{settings.name}`, {measure}": measured.loc[measure] for measure in ("SHD", "seconds")}
     return pd.DataFrame(columns)
 
 
 def beside_peers(peers: Peers, seeds: range) -> pd.DataFrame:
-    """Warm, over two tables: mean SHD and median times. A ratio is the peer's CPU time over ours."""
+    """Warm, over two tables, or one of 100 variables: mean SHD and median times. A ratio is the peer's CPU time over ours."""
     rows = {}
     for method, kind, variables, count, rivals in RACES:
-        cases = list(_simulations(kind, seeds[:2], variables, count))
+        cases = list(_simulations(kind, seeds[: 1 if variables > 10 else 2], variables, count))
         run_upcause(cases[0][0], method=method)
         runs = {"upcause": [run_upcause(table, method=method) for table, _ in cases]}
         for peer, name in rivals.items():

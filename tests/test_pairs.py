@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import norm, rankdata
+from scipy.stats import hypergeom, norm, rankdata
 
 import upcause
 from upcause.stats.hsic import kernel
@@ -81,3 +81,10 @@ def test_the_two_step_test_gives_each_verdict():
 def test_bad_samples_are_refused(test, x, message):
     with pytest.raises(upcause.InputError, match=message):
         test(x, range(30))
+
+
+@pytest.mark.parametrize(("rows", "ones", "shared"), [(30, 1, 1), (100, 3, 1), (1000, 30, 3)])
+def test_rare_values_get_fishers_exact_p_value(rows, ones, shared):
+    x = np.arange(rows) < ones
+    exact = hypergeom.sf(shared - 1, rows, ones, ones)
+    assert 0.4 * exact < upcause.independence_test(x, np.roll(x, ones - shared)).p_value < 1.3 * exact

@@ -6,9 +6,9 @@ from typing import Any, get_args
 
 import numpy as np
 
-from upcause.arrays import Ints
-from upcause.data.artefacts import with_wild_cells_tamed, without_artefacts
-from upcause.data.knowledge import Knowledge
+from upcause.arrays import Floats, Ints
+from upcause.data.artefacts import copies_per_row, without_artefacts, without_wild_rows
+from upcause.data.knowledge import Constraints, Knowledge
 from upcause.data.scaling import Units, standardise
 from upcause.data.table import Table, as_table
 from upcause.demixing.problem import Problem
@@ -84,7 +84,7 @@ def discover(
     with all_cores(), reporting_compilation():
         if isinstance(settings, SingleGraph):
             units = Units.of(arranged.values)
-            problem = Problem(units.remove(arranged.values), arranged.row_weights > 0, log_prior, *constraints)
+            problem = _as_problem(arranged, units, log_prior, constraints)
             posterior, fit = demix(settings, problem, bootstrap, rng, deadline)
             mechanisms = Mechanisms(checked.names, checked.rearranged(np.arange(len(rows)), columns), units, fit)
         else:
@@ -123,8 +123,8 @@ def _check_request(settings: Settings | None, model: str, bootstrap: int) -> Non
 
 def _prepared(table: Table, settings: Settings | None, model: str) -> Table:
     """The table without the artefacts that would mislead this method, if the method can take it."""
-    if isinstance(settings, DirectLiNGAM | ICALiNGAM):  # Lines are not fooled by copied rows or transformed columns.
-        table = with_wild_cells_tamed(table)
+    if isinstance(settings, DirectLiNGAM | ICALiNGAM):  # Copied rows stay, and count less as evidence.
+        table = without_wild_rows(table)
     elif model != "gaussian":  # The textbook score takes the table as it is.
         table = without_artefacts(table)
     if isinstance(settings, SingleGraph):
@@ -132,6 +132,14 @@ def _prepared(table: Table, settings: Settings | None, model: str) -> Table:
     else:
         check_size(settings, len(table.names))
     return table
+
+
+def _as_problem(table: Table, units: Units, log_prior: Floats, constraints: Constraints) -> Problem:
+    values = units.remove(table.values)
+    rows = np.argsort(
+        np.round(values @ np.sqrt(2.0 + np.arange(len(table.names))), 9), kind="stable"
+    )  # Signs count now.
+    return Problem(values[rows], table.row_weights[rows] > 0, log_prior, *constraints, copies_per_row(table))
 
 
 def _canonical_order(table: Table) -> tuple[Ints, Ints]:

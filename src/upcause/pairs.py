@@ -95,7 +95,8 @@ def _as_pair(x: Any, y: Any, fewest_rows: int) -> Floats:
 def _as_sample(given: Any, name: str) -> Floats:
     try:
         cells = np.asarray(given)
-        sample = np.where(pd.isna(cells), np.nan, cells).astype(np.float64)
+        masked = np.ma.getmaskarray(given) if np.ma.isMaskedArray(given) else False
+        sample = np.where(pd.isna(cells) | masked, np.nan, cells).astype(np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{name} must hold numbers only. Code any categories as numbers first.") from None
     if sample.shape[1:] not in ((), (1,)) or sample.ndim == 0:

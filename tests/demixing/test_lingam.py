@@ -97,7 +97,8 @@ def test_coefficients_and_noises_are_in_the_tables_units(method, in_units):
     expected.loc["dose", "level"], expected.loc["level", "pain"], expected.loc["dose", "pain"] = 0.002, -300, 0.5
     pd.testing.assert_frame_equal(mechanisms.coefficients, expected, rtol=0.08)
     by_hand = table.dropna() - table.dropna() @ mechanisms.coefficients
-    pd.testing.assert_frame_equal(mechanisms.noises, by_hand - by_hand.mean())
+    pd.testing.assert_frame_equal(mechanisms.noises, by_hand - mechanisms.intercepts)
+    np.testing.assert_allclose(mechanisms.intercepts, by_hand.mean())
     assert [name for name in mechanisms.causal_order if name != "other"] == ["dose", "level", "pain"]
     assert "level = 0.002" in repr(mechanisms)
 
@@ -132,3 +133,18 @@ def test_jax_stays_unimported():
         "upcause.independence_test(table.x0, table.x1); upcause.DeepPNL(); sys.exit('jax' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_codes_for_missing_and_copied_rows_invent_no_edge():
+    rng = np.random.default_rng(0)
+    chain = np.cumsum(rng.uniform(size=(600, 3)), axis=1)
+    chain[:5, 1] = -999
+    result = upcause.discover(chain, method="direct-lingam")
+    assert set(result.graph.edges) == {("x0", "x1"), ("x1", "x2")}
+    assert "5 of 600 rows are left out" in str(result.diagnostics)
+    assert not upcause.discover(np.tile(rng.uniform(size=(200, 5)), (5, 1)), method="direct-lingam").graph.edges
+
+
+def test_a_shock_that_passes_down_a_chain_is_kept():
+    chain = np.cumsum(np.random.default_rng(34).standard_cauchy((1000, 3)), axis=1)
+    assert upcause.discover(chain, method="direct-lingam").mechanisms.causal_order == ["x0", "x1", "x2"]

@@ -169,7 +169,7 @@ def test_an_experiment_orients_a_gaussian_pair(method):
     effect = np.where(is_set, rng.normal(size=1000), 0.9 * cause + 0.4 * rng.normal(size=1000))
     table = pd.DataFrame({"a": cause, "b": effect, "target": np.where(is_set, "b", "none")})
     result = upcause.discover(table, method=method, interventions="target")
-    assert list(result.graph.edges) == [("a", "b")]
+    assert result.edges()[["cause", "status"]].to_numpy().tolist() == [["a", "directed"]]
     assert result.mechanisms.noises["b"].isna().tolist() == is_set.tolist()
 
 

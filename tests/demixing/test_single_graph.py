@@ -129,3 +129,11 @@ def test_the_command_gives_equations(table, tmp_path, capsys):
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "data:image/png" in report
     assert "g⁻¹(&lt;b&gt;$x$) =" in report
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_coarse_and_heteroscedastic_effects_get_no_backwards_arrow(method):
+    cause, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    for effect in (cause + noise > 0, np.round((cause + noise) / 2), np.exp(0.6 * cause) * noise):
+        links = upcause.discover(np.c_[cause, effect], method=method).edges()
+        assert links.query("cause == 'x1' and status == 'directed'").empty

@@ -18,6 +18,7 @@ app = App(
     help_format="plaintext",
     version=lambda: version("upcause"),
     default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
 app.command(discover)

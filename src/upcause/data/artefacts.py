@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from upcause.arrays import Floats
+from upcause.data.names import listing
 from upcause.data.scaling import standardise
 from upcause.data.table import FEWEST_ROWS, Table
 
@@ -17,11 +19,13 @@ FEWEST_ROWS_FOR_TRANSFORM = 100
 
 
 def without_artefacts(table: Table) -> Table:
-    return with_wild_cells_tamed(_without_transformed_columns(_without_copied_rows(table)))
+    return _with_wild_cells_tamed(_without_transformed_columns(_without_copied_rows(table)))
 
 
 def _without_copied_rows(table: Table) -> Table:
     """Keep one of each set of equal rows, if there are too many for chance to have made them."""
+    if np.diff(np.sort(table.values[:, 0])).all():
+        return table
     rows = pd.util.hash_pandas_object(pd.DataFrame(np.hstack([table.values, table.row_weights])), index=False)
     repeats = rows.value_counts()
     # A row that is far commoner than the rest, such as all zeros, is a real outcome.
@@ -59,17 +63,40 @@ def _without_transformed_columns(table: Table) -> Table:
     return replace(table.rearranged(np.arange(len(values)), kept), unused=unused, notices=(*table.notices, *notices))
 
 
-def with_wild_cells_tamed(table: Table) -> Table:
+def _with_wild_cells_tamed(table: Table) -> Table:
     """Move values such as a stray 9999 to just beyond the others, which keeps their rank."""
     values, notices = table.values.copy(), []
     for name, column in zip(table.names, values.T, strict=True):
         levels = np.unique(column)
-        if len(levels) < FEWEST_LEVELS:
-            continue
-        spread = levels[-3] - levels[2]
-        tame = levels[(levels >= levels[2] - WILD_DISTANCE * spread) & (levels <= levels[-3] + WILD_DISTANCE * spread)]
-        for level in np.setdiff1d(levels, tame):
-            steps = np.searchsorted(levels, level) - np.searchsorted(levels, np.clip(level, tame[0], tame[-1]))
-            column[column == level] = np.clip(level, tame[0], tame[-1]) + 0.05 * spread * steps
+        low, high, spread = _tame_range(levels)
+        for level in levels[(levels < low) | (levels > high)]:
+            steps = np.searchsorted(levels, level) - np.searchsorted(levels, np.clip(level, low, high))
+            column[column == level] = np.clip(level, low, high) + 0.05 * spread * steps
             notices.append(f"The value {level:g} in column {str(name)!r} is far from all others. Only its rank counts.")
     return replace(table, values=values, notices=(*table.notices, *notices))
+
+
+def without_wild_rows(table: Table) -> Table:
+    """For linear methods, drop the rows with a single wild cell. A real shock would show in other columns too."""
+    lows, highs, _ = np.array([_tame_range(np.unique(column)) for column in table.values.T]).T
+    wild = (table.values < lows) | (table.values > highs)
+    lone = wild.sum(axis=1) == 1
+    kept = table.rearranged(np.flatnonzero(~lone), np.arange(len(table.names)))
+    if not lone.any() or (np.ptp(kept.values, axis=0) == 0).any():
+        return table
+    names = listing([name for name, has in zip(table.names, wild[lone].any(axis=0), strict=True) if has], most=5)
+    notice = f"{lone.sum():,} of {len(lone):,} rows are left out, for a value far from all others in {names}."
+    return replace(kept, notices=(*table.notices, notice))
+
+
+def copies_per_row(table: Table) -> float:
+    return len(table.values) / len(_without_copied_rows(table).values)
+
+
+def _tame_range(levels: Floats) -> tuple[float, float, float]:
+    """The least and the greatest of a column's sorted values that are not wild, and the spread of the inner ones."""
+    if len(levels) < FEWEST_LEVELS:
+        return levels[0], levels[-1], 0.0
+    spread = levels[-3] - levels[2]
+    tame = levels[(levels >= levels[2] - WILD_DISTANCE * spread) & (levels <= levels[-3] + WILD_DISTANCE * spread)]
+    return tame[0], tame[-1], spread

@@ -27,7 +27,10 @@ class Units:
         standard = standardise(values)
         scales = np.ptp(values / 4, axis=0) / np.ptp(standard / 4, axis=0)
         centres = values.min(axis=0) - scales * standard.min(axis=0)
-        return cls(centres, np.where((standard * standard * standard).sum(axis=0) < 0, -scales, scales))
+        squares = standard * standard
+        # The other columns settle the sign of one that is exactly symmetric.
+        skews = (standard * (squares + 1e-6 * squares.sum(axis=1, keepdims=True))).sum(axis=0)
+        return cls(centres, np.where(skews < 0, -scales, scales))
 
     def remove(self, values: Floats) -> Floats:
         return (values - self.centres) / self.scales

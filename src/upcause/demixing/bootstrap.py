@@ -17,7 +17,7 @@ from upcause.runtime.progress import Deadline, listening, report
 from upcause.runtime.threads import in_parallel
 
 Fitter = Callable[[Problem, np.random.Generator, Deadline], Fit]
-MOST_REDRAWS = 200
+MOST_REDRAWS, DRAWS_AT_ONCE = 200, 256
 
 
 def bootstrap_graphs(fit: Fitter, problem: Problem, draws: int, rng: np.random.Generator, deadline: Deadline) -> Bools:
@@ -36,8 +36,13 @@ def bootstrap_graphs(fit: Fitter, problem: Problem, draws: int, rng: np.random.G
         caller.copy().run(report, "Refitting on resampled rows", f"{next(finished)} of {draws}")
         return None if deadline.passed else graph
 
+    graphs: list[Bools] = []
     try:
-        graphs = [graph for graph in in_parallel(refit, rng.spawn(draws)) if graph is not None]
+        for first in range(0, draws, DRAWS_AT_ONCE):
+            fits = in_parallel(refit, rng.spawn(min(DRAWS_AT_ONCE, draws - first)))
+            graphs += [graph for graph in fits if graph is not None]
+            if deadline.passed:
+                break
     finally:
         abandoned.set()  # So that Ctrl-C need not wait for the fits under way.
     return np.array(graphs, dtype=bool).reshape(-1, problem.variables, problem.variables)
@@ -55,7 +60,7 @@ def _resampled(problem: Problem, rng: np.random.Generator) -> Problem:
         if (
             values.max(axis=0, where=observed, initial=-np.inf) > values.min(axis=0, where=observed, initial=np.inf)
         ).all():
-            return replace(problem, values=standardise(values), observed=observed, copies=2.0)
+            return replace(problem, values=standardise(values), observed=observed, copies=problem.copies + 1.0)
     raise InputError(
         "Resampling the rows keeps leaving some column constant. Exclude the columns that vary in only a few rows, "
         "or leave `bootstrap` at 0."

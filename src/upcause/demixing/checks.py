@@ -3,13 +3,16 @@
 import numpy as np
 
 from upcause.arrays import Bools, Floats
-from upcause.demixing.problem import Equations, Problem, spread_ties
+from upcause.demixing.problem import Equations, Fit, Problem, spread_ties
 from upcause.samplers.discount import judge_misfit
 from upcause.stats.dependence import excess_between, rank_polynomials
 
 MOST_ROWS = 5000
 # At this discount the model is so far off that no direction can be relied on.
 HOPELESS = 10.0
+# A column is coarse if this share of the rows have one value.
+COARSE_SHARE, FEWEST_TIES = 0.06, 5
+NEAR_COPY = 0.995
 
 
 def noises_of(equations: Equations, values: Floats, rng: np.random.Generator) -> Floats:
@@ -37,7 +40,7 @@ def doubtful_links(problem: Problem, graph: Bools, equations: Equations) -> tupl
     rows = rng.permutation(problem.rows)[:MOST_ROWS]
     values = problem.values[rows]
     misfits = edge_misfits(values, noises_of(equations, values, rng), problem.observed[rows], graph)
-    misfit = judge_misfit(graph, misfits)
+    misfit = judge_misfit(graph, misfits / problem.copies)
     misfitting = (graph & misfit.doubtful).any(axis=0) | (misfit.discount >= HOPELESS)
     doubtful = graph & misfitting
     if not doubtful.any():
@@ -46,6 +49,26 @@ def doubtful_links(problem: Problem, graph: Bools, equations: Equations) -> tupl
         f"The model does not fit: noises depend on their parents, which makes {doubtful.sum()} of {graph.sum()} "
         'links doubtful. The method "auto" allows for more.'
     )
+
+
+def biased_links(problem: Problem, fit: Fit) -> tuple[Bools, list[str]]:
+    """The links, marked both ways, that the method would have pointed this way whatever the truth, and why."""
+    graph, untouched = fit.graph, np.asarray(problem.observed.all(axis=0))
+    open_edges = graph & problem.allowed.T & untouched & untouched[:, None]
+    # Almost anything fits well given a flag or a count, and those fit badly as effects.
+    coarse = np.array([np.unique(column, return_counts=True)[1].max() for column in problem.values.T])
+    from_coarse = open_edges & (coarse >= max(COARSE_SHARE * problem.rows, FEWEST_TIES))[:, None]
+    # Either of two near copies could hold the other's links.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        alike = (
+            np.abs(np.corrcoef(fit.equations.undistort(problem.values[:: 1 + problem.rows // MOST_ROWS]).T)) > NEAR_COPY
+        )
+    twins = np.asarray((alike & fit.unoriented & (graph | graph.T)).any(axis=0))
+    biased = from_coarse | open_edges & (twins | twins[:, None])
+    sentence = (
+        "Links from a column with few values, or many ties, are left undecided: this method favours it as a cause."
+    )
+    return biased | biased.T, [sentence] if from_coarse.any() else []
 
 
 def _beside(curves: Floats, lines: Floats) -> Floats:

@@ -20,7 +20,7 @@ class Problem:
     required: Bools
     """Both are indexed by [cause, effect]."""
     copies: float = 1.0
-    """How many times over a chance pattern counts: 2 in a bootstrap resample."""
+    """How many times over a chance pattern counts, because rows were copied or resampled."""
 
     @property
     def rows(self) -> int:

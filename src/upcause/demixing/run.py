@@ -6,7 +6,7 @@ import numpy as np
 
 from upcause.data.table import Table
 from upcause.demixing.bootstrap import Fitter, bootstrap_graphs, draw_among
-from upcause.demixing.checks import doubtful_links
+from upcause.demixing.checks import biased_links, doubtful_links
 from upcause.demixing.lingam.run import fit_lingam
 from upcause.demixing.problem import Fit, Problem
 from upcause.demixing.settings import DirectLiNGAM, ICALiNGAM, NetworkSettings, SingleGraph
@@ -51,7 +51,8 @@ def demix(
     fit = fitter(problem, rng, deadline)
     graphs = bootstrap_graphs(fitter, problem, bootstrap, rng, deadline)
     doubtful, on_fit = doubtful_links(problem, fit.graph, fit.equations)
-    reasons = [*fit.reasons, on_fit]
+    biased, on_bias = biased_links(problem, fit)
+    reasons = [*fit.reasons, on_fit, *on_bias]
     if not (in_time := len(graphs) == bootstrap):
         reasons.append(f"max_seconds allowed only {len(graphs):,} of the {bootstrap:,} resamples.")
     if single_graph := len(graphs) == 0:
@@ -63,4 +64,6 @@ def demix(
         reasons.append(f"A probability is the share of {len(graphs):,} bootstrap resamples that gave the edge.")
     convergence = Convergence(fit.converged and in_time, tuple(reasons), single_graph=single_graph)
     draw = partial(draw_among, graphs)
-    return Posterior(settings.name, graphs.mean(axis=0), fit.graph, draw, convergence, doubtful, fit.unoriented), fit
+    return Posterior(
+        settings.name, graphs.mean(axis=0), fit.graph, draw, convergence, doubtful, fit.unoriented | biased
+    ), fit

@@ -53,6 +53,15 @@ class Mechanisms:
         return pd.DataFrame(in_units, labels, labels).loc[self._names, self._names]
 
     @property
+    def intercepts(self) -> pd.Series | None:
+        """The constant in each linear `f`, which gives its noise a mean of 0."""
+        weights = self.coefficients
+        if weights is None:
+            return None
+        centres = pd.Series(self._outputs.centres, pd.Index(list(self._table.names))).reindex(weights.index)
+        return centres - centres @ weights
+
+    @property
     def undistorted(self) -> pd.DataFrame:
         """`g⁻¹` of each cell, in the rows that were used."""
         return self._labelled(self._undistort(self._table.values))
@@ -95,8 +104,8 @@ class Mechanisms:
         def side(name: Hashable) -> str:
             return f"g⁻¹({name})" if self.distorted else str(name)
 
-        weights, lines = self.coefficients, []
-        for name in self.causal_order:
+        weights, intercepts, lines = self.coefficients, self.intercepts, []
+        for name, scale in zip(self.causal_order, self._outputs.scales[self._fit.order], strict=True):
             parents = self.parents(name)
             if weights is None:
                 terms = [f"f({', '.join(map(str, parents))})"] if parents else []
@@ -104,6 +113,8 @@ class Mechanisms:
                 terms = [
                     f"{weight:.3g} {side(parent)}" for parent, weight in weights[name].items() if parent in parents
                 ]
+            if intercepts is not None and abs(constant := intercepts.iloc[self._names.index(name)]) > 1e-9 * abs(scale):
+                terms.append(f"{constant:.3g}")
             lines.append(f"{side(name)} = {' + '.join([*terms, 'noise'])}".replace("+ -", "- "))
         return "\n".join(lines)
 

@@ -6,15 +6,16 @@ from functools import cache
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
-from upcause.arrays import Floats
+from upcause.arrays import Bools, Floats
 
 # Gaussian kernels on normal scores. The wide one sees trends, and the narrow one sees waves and rings.
 BANDWIDTHS = (1.0, 0.35)
 LANDMARKS = np.linspace(-3.5, 3.5, 57)
 FEATURES = 20
 BLOCK = 4096
-# With fewer rows the chi-squares are too cautious.
-FEW_ROWS, SHUFFLES = 80, 2000
+# Permutations take over under this many rows, or this many in which both samples are expected to be unusual.
+FEW_ROWS, FEW_MEETINGS = 80, 10
+SHUFFLES, COMMON_TIE = 2000, 0.04
 
 
 @dataclass(frozen=True)
@@ -45,19 +46,34 @@ def hsic(first: Floats, second: Floats) -> Independence:
         return Independence(0.0, 1.0)
     freedom = squares**3 / cubes**2
     p_value = float(chdtrc(freedom, max(freedom + (statistic - mean) * squares / cubes, 0.0)))
-    if rows < FEW_ROWS and p_value > 1 / SHUFFLES:
-        p_value = _by_shuffling(*scores)
-    return Independence(statistic, p_value)
+    return Independence(statistic, _by_shuffling(*scores) if _is_sparse(*scores) else p_value)
+
+
+def _is_sparse(first: Floats, second: Floats) -> bool:
+    """Whether too few rows carry the statistic for the chi-squares to hold."""
+    rows = len(first)
+    return rows < FEW_ROWS or _unusual(first).sum() * _unusual(second).sum() < FEW_MEETINGS * rows
+
+
+def _unusual(scores: Floats) -> Bools:
+    """The rows without the median, which is the commonest value wherever most rows share one."""
+    return np.asarray(scores != np.quantile(scores, 0.5, method="lower"))
 
 
 def _by_shuffling(first: Floats, second: Floats) -> float:
-    """The p-value among a fixed set of permutations, with equal statistics counted half."""
+    """The p-value among a fixed set of permutations. Only the partners of the sparser sample's unusual rows matter."""
+    first, second = sorted((first, second), key=lambda scores: _unusual(scores).sum())
     order = np.lexsort((second, first))
-    left, right = kernel_features(first[order]), kernel_features(second[order])
-    shuffles = np.random.default_rng(0).permuted(np.tile(np.arange(len(order)), (SHUFFLES, 1)), axis=1)
-    shuffles[0] = np.arange(len(order))
-    statistics = (((left - left.mean(axis=0)).T @ right[shuffles]) ** 2).sum(axis=(1, 2))
-    return float(np.mean(np.where(np.isclose(statistics, statistics[0], rtol=1e-9), 0.5, statistics > statistics[0])))
+    first, partners, rng = first[order], kernel_features(second[order]), np.random.default_rng(0)
+    partners -= partners.mean(axis=0)
+    rows = np.flatnonzero(_unusual(first))
+    offsets = (kernel_features(first[rows]) - kernel_features(first[~_unusual(first)][:1])).T
+    pairings = [rows, *(rng.choice(len(first), len(rows), replace=False) for _ in range(SHUFFLES - 1))]
+    statistics = np.array([np.square(offsets @ partners[pairing]).sum() for pairing in pairings])
+    is_equal = np.isclose(statistics, statistics[0], rtol=1e-9)
+    # Equal statistics count half, unless they are so common that this would reject far too often.
+    equal = is_equal.mean() * (0.5 if is_equal.mean() < COMMON_TIE else 1.0)
+    return float(np.mean((statistics > statistics[0]) & ~is_equal) + equal)
 
 
 def kernel(first: Floats, second: Floats) -> Floats:

@@ -32,10 +32,11 @@ def fit_lingam(
         order = _obeying(problem, gram, lambda earlier: order_from(unmixing, problem.rows, earlier), deadline)
         reason = "The independent components settled."
         if not converged:
-            cause = (
-                "max_seconds ended it" if deadline.passed else "that happens when several noises are nearly Gaussian"
+            limit = "max_seconds" if deadline.passed else "max_iterations"
+            reason = (
+                f'The independent components did not settle within {limit}. Raise that, or use "auto": '
+                "they may never settle if several noises are nearly Gaussian."
             )
-            reason = f'The independent components did not settle: {cause}. Try "direct-lingam" or "auto".'
     else:
 
         def find_order(earlier: Bools) -> Ints:
@@ -72,7 +73,7 @@ def _unoriented(problem: Problem, gram: Floats, graph: Bools) -> Bools:
     def non_normality(child: int, parents: Ints) -> float:
         weights = Regression(gram, 1, parents).weights(gram[child])
         noise = problem.values[:, child] - problem.values[:, parents] @ weights
-        return float(problem.rows * negentropies(noise[None] / max(noise.std(), 1e-300))[0])
+        return float(problem.rows / problem.copies * negentropies(noise[None] / max(noise.std(), 1e-300))[0])
 
     own = np.array([non_normality(child, np.flatnonzero(parents)) for child, parents in enumerate(graph.T)])
     both_normal = (own[:, None] + own < NORMAL_BY_CHANCE) & problem.allowed & problem.allowed.T

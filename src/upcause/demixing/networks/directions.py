@@ -69,9 +69,9 @@ def unoriented_links(restarts: Restarts, best: Trained) -> Bools:
     if design.settings.networks == "paper":  # The paper's rule rests on no evidence that could be weighed.
         return reversible
     margin, sketch = _margin(design), restarts.sketch_behind(best)
-    sketched = reversible_links(best.graph, design.problem.allowed, lambda *edges: sketch.assess(*edges)[0], margin)
+    sketched = reversible_links(best.graph, design.problem.allowed, sketch.with_varying_scale, margin)
     fits = [(trained.graph, restarts.log_weights(trained)) for trained in restarts.trained]
-    # Equations that do no better than linear Gaussian ones cannot have told a direction.
-    plain = best.scores - design.gaussian_scores(best.graph) < margin
+    # Equations that do no better than linear Gaussian ones cannot have told a direction, unless experiments did.
+    plain = (best.scores - design.gaussian_scores(best.graph) < margin) & design.problem.observed.all(axis=0)
     gaussian = plain[:, None] & plain & reversible
     return gaussian | sketched | close_calls(best.graph, fits, margin, restarts.rng)

@@ -12,6 +12,7 @@ from upcause.mechanisms.score import Assessment, LocalScore
 
 # Each parent in a pair has this many polynomials, and the pair is charged this many nats.
 DEGREE, PAIR_COST, ROWS_PER_PAIR = 3, 12.0, 100
+SCALE_STEPS = 5
 
 
 class Effect(NamedTuple):
@@ -84,6 +85,17 @@ class Sketch(LocalScore):
             return fit.log_likelihood, gains
         joint_gain, joint_gains = self._interactions(child, regression, parents, fit)
         return fit.log_likelihood + joint_gain, gains + joint_gains
+
+    def with_varying_scale(self, child: int, parents: Ints) -> float:
+        """The better of the log evidence, and that of a rival model in which the parents also set the noise's scale."""
+        regression, plain = Regression(self._designs[child][1], self._width, parents), self.assess(child, parents)[0]
+        fit, causes = self._fit(child, regression, refit=False), self._designs[child][0][regression.features]
+        log_scales = np.zeros(len(fit.noise))
+        for _ in range(SCALE_STEPS):
+            sizes = np.abs(fit.noise) / np.exp(log_scales)
+            log_scales += regression.solve(causes @ np.minimum(sizes / (sizes.mean() + 1e-300), 6.0)) @ causes
+        gain = len(fit.noise) * (entropy(fit.noise) - entropy(fit.noise / np.exp(log_scales)))
+        return float(max(plain, fit.log_likelihood + gain - 2 * self._edge_cost * len(parents)))
 
     def _interactions(self, child: int, regression: Regression, parents: Ints, fit: Sketched) -> tuple[float, Floats]:
         """What products of two parents add to the fit, and how toggling each variable would change that.

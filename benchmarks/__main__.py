@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 import upcause
-from benchmarks import accuracy, paper, single_graph, speed
+from benchmarks import accuracy, gflownets, paper, single_graph, speed
 from benchmarks.contestants import peers_at
 
 
@@ -43,6 +43,10 @@ def main() -> None:
             "ablations": [partial(single_graph.ablations, seeds)],
             "single-graph-peers": [partial(single_graph.beside_peers, peers, seeds)],
             "hsic": [partial(single_graph.independence, seeds)],
+            "five": [partial(gflownets.five_variables, seeds)],
+            "wide": [partial(gflownets.wide_tables, seeds)],
+            "posteriors": [partial(gflownets.beside_peers, peers, data, seeds)],
+            "discrete": [partial(gflownets.discrete, peers, data)],
         }
         ready = [name for name, parts in suites.items() if all(None not in part.args for part in parts)]
         if unknown := set(options.suites) - set(ready):

@@ -51,11 +51,14 @@ class Peers:
     def run(self, peer: str, table: Any) -> Outcome:
         values = np.asarray(table, dtype=float)
         values = (values - values.mean(axis=0)) / values.std(axis=0)
-        print(json.dumps({"peer": peer, "values": values.tolist()}), file=self._process.stdin, flush=True)
-        if not (line := self._process.stdout.readline()):
-            raise RuntimeError(f"The peer {peer} failed. Its output is above.")
-        answer = json.loads(line)
+        answer = self.ask({"peer": peer, "values": values.tolist()})
         return Outcome(np.array(answer["graph"]), answer["wall"], answer["cpu"], order=answer["order"])
+
+    def ask(self, request: dict[str, Any]) -> dict[str, Any]:
+        print(json.dumps(request), file=self._process.stdin, flush=True)
+        if not (line := self._process.stdout.readline()):
+            raise RuntimeError("A peer failed. Its output is above.")
+        return json.loads(line)
 
 
 @contextmanager

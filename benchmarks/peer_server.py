@@ -53,9 +53,12 @@ def andrey_peer(name: str, **options: int) -> Peer:
 
 
 def gcastle_pnl() -> Peer:
+    import torch
     from castle.algorithms import PNL
 
-    return lambda values: _learn(PNL(), values.astype(np.float32))
+    torch.set_default_dtype(torch.float64)  # Its layers follow this, and its data are always doubles.
+
+    return lambda values: _learn(PNL(), values)
 
 
 def resit() -> Peer:
@@ -76,6 +79,33 @@ def pc() -> Peer:
     return fit
 
 
+def bootstrapped_pc() -> Peer:
+    """Edge probabilities from 50 resamples, with an undirected edge split between its directions."""
+    one = pc()
+
+    def fit(values: np.ndarray) -> np.ndarray:
+        resamples = np.random.default_rng(0).integers(len(values), size=(50, len(values)))
+        graphs = np.array([one(values[rows]) for rows in resamples], dtype=float)
+        return np.mean(graphs / np.maximum(graphs + graphs.swapaxes(1, 2), 1), axis=0)
+
+    return fit
+
+
+def dibs() -> Peer:
+    """Edge probabilities of marginal DiBS with BGe, from 10 particles after 600 steps."""
+    import jax
+    from dibs.inference import MarginalDiBS
+    from dibs.models import BGe, ErdosReniDAGDistribution
+
+    def fit(values: np.ndarray) -> np.ndarray:
+        size = values.shape[1]
+        models = {"graph_model": ErdosReniDAGDistribution(size), "likelihood_model": BGe(n_vars=size)}
+        graphs = MarginalDiBS(x=values, **models).sample(key=jax.random.PRNGKey(0), n_particles=10, steps=600)
+        return np.asarray(graphs).mean(axis=0)
+
+    return fit
+
+
 def gran_dag() -> Peer:
     from castle.algorithms import GraNDAG
 
@@ -89,23 +119,49 @@ def _learn(gcastle_model: Any, values: np.ndarray) -> np.ndarray:
 
 @cache
 def load(name: str) -> Peer:
-    own = (flop, flop_on_normal_scores, direct_lingam, ica_lingam, resit, pc, gcastle_pnl, gran_dag)
+    own = (
+        flop,
+        flop_on_normal_scores,
+        direct_lingam,
+        ica_lingam,
+        resit,
+        pc,
+        gcastle_pnl,
+        gran_dag,
+        bootstrapped_pc,
+        dibs,
+    )
     peers = {peer.__name__: peer for peer in own} | {"boss": partial(andrey_peer, "boss", seed=0)}
     peers |= {f"andrey_{method}": partial(andrey_peer, method) for method in ("direct_lingam", "ica_lingam", "pnl")}
     return peers[name]()
 
 
+def fit(peer: str, values: list[list[float]]) -> dict[str, Any]:
+    run, table = load(peer), np.array(values)
+    wall, cpu = time.perf_counter(), time.process_time()
+    graph = run(table)
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    graph, order = graph if isinstance(graph, tuple) else (graph, None)
+    return {"graph": graph.tolist(), "order": order, "wall": wall, "cpu": cpu}
+
+
+def score_with_pgmpy(network: str, rows: int) -> dict[str, Any]:
+    """Draw rows from a BIF file, and give pgmpy's BDeu of each variable with its true parents."""
+    from pgmpy.readwrite import BIFReader
+    from pgmpy.structure_score import BDeu
+
+    model = BIFReader(network).get_model()
+    table = model.simulate(rows, seed=1000, show_progress=False).astype(str)
+    parents, score = {name: model.get_parents(name) for name in table}, BDeu(table, equivalent_sample_size=1)
+    scores = {name: float(score.local_score(name, tuple(own))) for name, own in parents.items()}
+    return {"table": table.to_dict("list"), "parents": parents, "scores": scores}
+
+
 def serve() -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Some peers print as they go.
-    for line in sys.stdin:
-        request = json.loads(line)
-        peer, values = load(request["peer"]), np.array(request["values"])
-        wall, cpu = time.perf_counter(), time.process_time()
-        graph = peer(values)
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        graph, order = graph if isinstance(graph, tuple) else (graph, None)
-        print(json.dumps({"graph": graph.tolist(), "order": order, "wall": wall, "cpu": cpu}), file=answers, flush=True)
+    for request in map(json.loads, sys.stdin):
+        print(json.dumps((fit if "peer" in request else score_with_pgmpy)(**request)), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def public(data: Path) -> pd.DataFrame:
 
 
 def ablations(seeds: range) -> pd.DataFrame:
-    """Mean SHD and median seconds with one default changed, on 6 variables, 9 edges and 2,000 rows. Half the seeds."""
+    """Mean SHD and median seconds with one default changed, on 6 × 2,000 with 9 edges, over half the seeds."""
     columns = {}
     for settings, kind in OWN_KINDS.items():
         variants = {label: replace(settings(), **change) for label, change in CHANGES.items()}
@@ -67,7 +67,7 @@ def ablations(seeds: range) -> pd.DataFrame:
 
 
 def beside_peers(peers: Peers, seeds: range) -> pd.DataFrame:
-    """Warm, over two tables, or one of 100 variables: mean SHD and median times. A ratio is the peer's CPU time over ours."""
+    """Mean SHD and median seconds with one default changed, on 6 × 2,000 with 9 edges, over half the seeds."""
     rows = {}
     for method, kind, variables, count, rivals in RACES:
         cases = list(_simulations(kind, seeds[: 1 if variables > 10 else 2], variables, count))

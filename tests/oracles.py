@@ -1,5 +1,6 @@
-"""Outside answers: enumeration of DAGs, and BGe as a product of predictive densities."""
+"""Outside answers: enumeration of DAGs, and scores in other forms than the library has them."""
 
+from collections import Counter
 from functools import cache
 from itertools import combinations, product
 
@@ -51,6 +52,28 @@ def joint_evidence_row_by_row(values):
 def bge_of(values):
     values = stats.zscore(np.asarray(values))
     return lambda child, parents: joint_evidence(values[:, [*parents, child]]) - joint_evidence(values[:, parents])
+
+
+def known_noise_of(values, variance):
+    """Linear weights with a standard normal prior, integrated out: each child is one multivariate normal."""
+    values = np.asarray(values) - np.mean(values, axis=0)
+
+    def score(child, parents):
+        covariance = variance * np.eye(len(values)) + values[:, parents] @ values[:, parents].T
+        return stats.multivariate_normal(cov=covariance).logpdf(values[:, child])
+
+    return score
+
+
+def bdeu_row_by_row(values, child, parents, counted=None):
+    """BDeu as the product of each row's predictive probability given the rows before it."""
+    levels = [len(set(column)) for column in values.T]
+    prior, seen, total = 1 / np.prod([levels[parent] for parent in parents]), Counter(), 0.0
+    for row in values if counted is None else values[counted]:
+        state = tuple(row[parents])
+        total += np.log((seen[state, row[child]] + prior / levels[child]) / (seen[state] + prior))
+        seen.update([state, (state, row[child])])
+    return total
 
 
 def enumerate_posterior(size, local_score, log_prior=lambda count: 0.0, keep=None):

@@ -6,7 +6,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference.md", "docs/single-graph.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference.md", "docs/single-graph.md", "docs/gflownets.md"])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scope = {}

@@ -10,16 +10,21 @@ if TYPE_CHECKING:
     from upcause.demixing.settings import DeepPNL, DirectLiNGAM, ICALiNGAM, LinPNL
     from upcause.discovery import discover
     from upcause.errors import InputError
+    from upcause.gflownets.settings import JSPGFN, VBG, DAGGFlowNet, GFlowNet
     from upcause.graphs import metrics
     from upcause.pairs import independence_test, pnl_test
     from upcause.results.result import Result
     from upcause.samplers.settings import MCMC, Exact
 
 __all__ = [
+    "JSPGFN",
     "MCMC",
+    "VBG",
+    "DAGGFlowNet",
     "DeepPNL",
     "DirectLiNGAM",
     "Exact",
+    "GFlowNet",
     "ICALiNGAM",
     "InputError",
     "Knowledge",
@@ -35,10 +40,14 @@ __all__ = [
 
 # Names load on first use, so that `upcause --help` does not wait for NumPy and Numba.
 _HOMES = {
+    "JSPGFN": "gflownets.settings",
     "MCMC": "samplers.settings",
+    "VBG": "gflownets.settings",
+    "DAGGFlowNet": "gflownets.settings",
     "DeepPNL": "demixing.settings",
     "DirectLiNGAM": "demixing.settings",
     "Exact": "samplers.settings",
+    "GFlowNet": "gflownets.settings",
     "ICALiNGAM": "demixing.settings",
     "InputError": "errors",
     "Knowledge": "data.knowledge",

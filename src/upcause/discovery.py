@@ -1,32 +1,35 @@
 """The front door: check the request, prepare the table, and run the method."""
 
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from numbers import Real
+from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
-from upcause.arrays import Floats, Ints
-from upcause.data.artefacts import copies_per_row, without_artefacts, without_wild_rows
-from upcause.data.knowledge import Constraints, Knowledge
-from upcause.data.scaling import Units, standardise
+from upcause.arrays import Ints
+from upcause.data.artefacts import without_artefacts, without_wild_rows
+from upcause.data.knowledge import Knowledge
+from upcause.data.scaling import standardise
 from upcause.data.table import Table, as_table
-from upcause.demixing.problem import Problem
-from upcause.demixing.run import check_table, demix
+from upcause.demixing.run import check_table
 from upcause.demixing.settings import DeepPNL, DirectLiNGAM, ICALiNGAM, LinPNL, SingleGraph
+from upcause.dispatch import Request, find_one_graph, sample_graphs, sample_with_parameters
 from upcause.errors import InputError, whole_number
-from upcause.mechanisms.models import MODELS
+from upcause.gflownets.settings import Trained, WithParameters
+from upcause.mechanisms.models import MODELS, TEXTBOOK_MODELS
 from upcause.results.diagnostics import Diagnostics
 from upcause.results.mechanisms import Mechanisms
+from upcause.results.parameters import Parameters
 from upcause.results.result import Result, Run
 from upcause.runtime.compiled import reporting_compilation
 from upcause.runtime.progress import Deadline
 from upcause.runtime.threads import all_cores
-from upcause.samplers.sampling import check_size, sample_posterior
 from upcause.samplers.settings import MCMC, Exact
-from upcause.samplers.target import Target, log_prior_by_size
+from upcause.samplers.target import log_prior_by_size
 
-Settings = Exact | MCMC | SingleGraph
+Settings = Exact | MCMC | Trained | WithParameters | SingleGraph
 METHODS: dict[str, Settings | None] = {
     "auto": None,
     **{kind.name: kind() for kind in get_args(Settings)},
@@ -52,8 +55,9 @@ def discover(
     Args:
         table: A path, a pandas, polars or Arrow frame, or a 2-D array. It is not modified.
         model: "auto" averages over all families of mechanisms. "pnl", "additive", "lingam" and
-            "gaussian" assume more, in that order.
-        method: "exact" or "mcmc" for a posterior, or "auto" for the faster of those. "deep-pnl", "linpnl",
+            "gaussian" assume more, in that order. "discrete" takes every value for a category.
+        method: "exact" or "mcmc" for a posterior, or "auto" for the faster of those. "gflownet",
+            "dag-gflownet", "vbg" and "jsp-gfn" train a sampler of it. "deep-pnl", "linpnl",
             "ica-lingam" and "direct-lingam" fit one graph. A settings object such as `DeepPNL(hidden=32)` works too.
         prior: "sparse", "uniform" over DAGs, or the probability of an edge.
         knowledge: Required edges, forbidden edges and tiers, which hold in every graph.
@@ -68,35 +72,41 @@ def discover(
     """
     deadline = _checked_deadline(max_seconds)
     bootstrap, seed = whole_number(bootstrap, "`bootstrap`"), whole_number(seed, "The seed")
-    make_score = _choice(MODELS, model, "model")
+    _choice(MODELS, model, "model")
     settings = method if isinstance(method, Settings) else _choice(METHODS, method, "method")
     _check_request(settings, model, bootstrap)
     if not isinstance(knowledge, Knowledge | None):
         raise InputError(f"`knowledge` must be an upcause.Knowledge, not a {type(knowledge).__name__}.")
-    checked = table if isinstance(table, Table) else as_table(table, exclude=exclude, interventions=interventions)
-    checked = _prepared(checked, settings, model)
+    if not isinstance(table, Table):
+        table = as_table(table, exclude=exclude, interventions=interventions, discrete=model == "discrete")
+    checked = _prepared(table, settings, model)
     log_prior = log_prior_by_size(prior, len(checked.names))
 
     rows, columns = _canonical_order(checked)
-    arranged = checked.rearranged(rows, columns)
-    constraints = (knowledge or Knowledge()).constraints(arranged.names, arranged.unused)
-    rng, mechanisms = np.random.default_rng(seed), None
+    constraints = (knowledge or Knowledge()).constraints([checked.names[at] for at in columns], checked.unused)
+    request = Request(checked, rows, columns, log_prior, constraints, np.random.default_rng(seed), deadline)
+    fitted: Mechanisms | Parameters | None = None
     with all_cores(), reporting_compilation():
         if isinstance(settings, SingleGraph):
-            units = Units.of(arranged.values)
-            problem = _as_problem(arranged, units, log_prior, constraints)
-            posterior, fit = demix(settings, problem, bootstrap, rng, deadline)
-            mechanisms = Mechanisms(checked.names, checked.rearranged(np.arange(len(rows)), columns), units, fit)
+            posterior, fitted = find_one_graph(request, settings, bootstrap)
+        elif isinstance(settings, WithParameters):
+            posterior, fitted = sample_with_parameters(request, settings, model)
         else:
-            target = Target(make_score(arranged.values, arranged.row_weights), log_prior, *constraints)
-            posterior = sample_posterior(target, settings, rng, deadline)
+            posterior = sample_graphs(request, settings, model)
     return Result(
         checked.names,
         posterior.rearranged(np.argsort(columns)),
         Diagnostics(**vars(posterior.convergence), notices=checked.notices),
         Run(checked.source, len(checked.values), model, posterior.method, prior, seed, bootstrap),
-        mechanisms,
+        fitted,
     )
+
+
+def with_checkpoint(method: str, path: Path) -> Settings:
+    settings = _choice(METHODS, method, "method")
+    if not isinstance(settings, Trained | WithParameters):
+        raise InputError(f'The method "{method}" has no training to resume. Only the GFlowNets take a checkpoint.')
+    return replace(settings, checkpoint=path)
 
 
 def _choice(choices: dict[str, Any], name: object, what: str) -> Any:
@@ -112,34 +122,30 @@ def _checked_deadline(max_seconds: float | None) -> Deadline:
 
 
 def _check_request(settings: Settings | None, model: str, bootstrap: int) -> None:
-    if isinstance(settings, SingleGraph) and model not in settings.models:
+    own_models = settings.models if isinstance(settings, SingleGraph | WithParameters) else MODELS
+    if settings and model not in own_models:
         raise InputError(
             f'The method "{settings.name}" brings its own mechanisms, and cannot fit the model "{model}". '
-            'Leave `model` at "auto", or use the method "auto".'
+            f'Its models are {", ".join(own_models)}; the method "auto" takes them all.'
         )
     if bootstrap and not isinstance(settings, SingleGraph):
-        raise InputError("The methods exact and mcmc give probabilities without resampling. Leave `bootstrap` at 0.")
+        raise InputError("This method gives probabilities without resampling. Leave `bootstrap` at 0.")
 
 
 def _prepared(table: Table, settings: Settings | None, model: str) -> Table:
     """The table without the artefacts that would mislead this method, if the method can take it."""
     if isinstance(settings, DirectLiNGAM | ICALiNGAM):  # Copied rows stay, and count less as evidence.
         table = without_wild_rows(table)
-    elif model != "gaussian":  # The textbook score takes the table as it is.
+    elif model not in TEXTBOOK_MODELS:
         table = without_artefacts(table)
+    if settings and len(table.names) > settings.most_variables:
+        raise InputError(
+            f'The method "{settings.name}" takes up to {settings.most_variables} variables, and the table has '
+            f'{len(table.names)}. Use "mcmc", or exclude some columns.'
+        )
     if isinstance(settings, SingleGraph):
         check_table(settings, table)
-    else:
-        check_size(settings, len(table.names))
     return table
-
-
-def _as_problem(table: Table, units: Units, log_prior: Floats, constraints: Constraints) -> Problem:
-    values = units.remove(table.values)
-    rows = np.argsort(
-        np.round(values @ np.sqrt(2.0 + np.arange(len(table.names))), 9), kind="stable"
-    )  # Signs count now.
-    return Problem(values[rows], table.row_weights[rows] > 0, log_prior, *constraints, copies_per_row(table))
 
 
 def _canonical_order(table: Table) -> tuple[Ints, Ints]:

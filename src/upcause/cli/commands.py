@@ -26,6 +26,7 @@ def discover(
     bootstrap: int = 0,
     seed: int = 0,
     max_seconds: float | None = None,
+    checkpoint: Path | None = None,
     separator: str | None = None,
     decimal: Literal[".", ","] | None = None,
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None,
@@ -36,8 +37,9 @@ def discover(
     Args:
         file: Delimited text, a spreadsheet or Parquet; - for standard input.
         out: A folder for edges.csv and report.html.
-        model: auto, pnl, additive, lingam or gaussian.
-        method: auto, exact or mcmc for a posterior; deep-pnl, linpnl, ica-lingam or direct-lingam for one graph.
+        model: auto, pnl, additive, lingam, gaussian or discrete.
+        method: auto, exact, mcmc, gflownet, dag-gflownet, vbg or jsp-gfn for a posterior;
+            deep-pnl, linpnl, ica-lingam or direct-lingam for one graph.
         prior: sparse, uniform, or the probability of an edge.
         knowledge: A JSON file with "required" and "forbidden" edges and "tiers".
         interventions: The column that names, per row, the variables set from outside.
@@ -45,6 +47,7 @@ def discover(
         bootstrap: For a method that finds one graph, how many resamples give its edge probabilities.
         seed: The same seed gives the same result.
         max_seconds: Stop after about this long, with the best answer so far.
+        checkpoint: A file in which a GFlowNet saves its training, and from which it resumes.
         separator: The character between cells, if it is not found by itself.
         decimal: The decimal mark, if it is not found by itself.
         header: Whether a row holds column names, if that is not found by itself.
@@ -59,12 +62,12 @@ def discover(
         from upcause.data.knowledge import read_knowledge
         from upcause.data.reading import read_table
         from upcause.data.table import as_table
-        from upcause.discovery import discover
+        from upcause.discovery import discover, with_checkpoint
         from upcause.results.files import write_links
 
         frame = read_table(file, separator="\t" if separator == "\\t" else separator, decimal=decimal, header=header)
         names = [name for item in exclude or () for name in ([item] if item in frame.columns else item.split(","))]
-        table = as_table(frame, exclude=names, interventions=interventions)
+        table = as_table(frame, exclude=names, interventions=interventions, discrete=model == "discrete")
         printing.tell_what_was_read(table)
         chosen_prior: str | float = prior
         with suppress(ValueError):
@@ -72,7 +75,7 @@ def discover(
         result = discover(
             table,
             model=model,
-            method=method,
+            method=method if checkpoint is None else with_checkpoint(method, checkpoint),
             prior=chosen_prior,
             knowledge=read_knowledge(knowledge) if knowledge else None,
             bootstrap=bootstrap,

@@ -12,7 +12,7 @@ from upcause.arrays import Floats
 from upcause.data.cells import ALSO_CATEGORIES, MISSING, tidy, to_numbers
 from upcause.errors import InputError
 
-MOST_ORDINAL_LEVELS = 12
+MOST_ORDINAL_LEVELS, MOST_CATEGORIES = 12, 50
 _IDENTIFIER_NAME = re.compile(r"|unnamed: \d+|index|(.*[ _.])?id", re.IGNORECASE)
 
 
@@ -20,6 +20,7 @@ class Kind(StrEnum):
     CONTINUOUS = "continuous"
     ORDINAL = "ordinal"
     BINARY = "binary"
+    CATEGORICAL = "categorical"
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,20 @@ def as_numbers(column: pd.Series, decimal: str | None) -> Floats | Unusable:
     return values
 
 
+def as_categories(column: pd.Series, decimal: str | None) -> Floats | Unusable:
+    """A code for each distinct value, with NaN for missing cells."""
+    try:
+        values = as_numbers(column, decimal)
+    except InputError:  # Words may stand beside numbers, as in 0, 1 and "2+".
+        values = Unusable("")
+    if isinstance(values, Unusable) and not types.is_datetime64_any_dtype(column):
+        cells = _tidied(column)
+        codes, levels = pd.factorize(cells.where(~cells.isin(MISSING - ALSO_CATEGORIES)), sort=True)
+        too_many = Unusable(f"holds text with more than {MOST_CATEGORIES} different values")
+        return too_many if len(levels) > MOST_CATEGORIES else np.where(codes < 0, np.nan, codes)
+    return values
+
+
 def is_identifier(name: object, values: Floats, only_counter: bool) -> bool:
     """Whether a column numbers the rows. `only_counter` says that it alone runs through whole numbers."""
     if not only_counter and not _IDENTIFIER_NAME.fullmatch(str(name)):
@@ -71,9 +86,13 @@ def is_counter(values: Floats) -> bool:
     return bool(len(values) >= 20 and values.min() in (0, 1) and (np.diff(np.sort(values)) == 1).all())
 
 
+def _tidied(column: pd.Series) -> pd.Series:
+    return column.astype(object).map(lambda cell: tidy(str(cell)), na_action="ignore").astype(object)
+
+
 def _from_text(column: pd.Series, decimal: str | None) -> "pd.Series[float] | Unusable":
-    texts = column.astype(object).map(lambda cell: tidy(str(cell)), na_action="ignore").astype(object)
-    cells, texts = texts, texts.where(~texts.isin(MISSING))
+    cells = _tidied(column)
+    texts = cells.where(~cells.isin(MISSING))
     # Cells that are numbers already, as in a spreadsheet, do not depend on the decimal mark.
     typed = column.astype(object).map(lambda cell: types.is_number(cell) and not types.is_bool(cell)).astype(bool)
     numbers = to_numbers(texts.where(~typed), decimal)

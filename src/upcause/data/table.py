@@ -12,7 +12,16 @@ import pandas as pd
 
 from upcause.arrays import Floats, Ints
 from upcause.data.cells import MISSING, tidy
-from upcause.data.kinds import Kind, Unusable, as_numbers, is_counter, is_identifier, kind_of
+from upcause.data.kinds import (
+    MOST_CATEGORIES,
+    Kind,
+    Unusable,
+    as_categories,
+    as_numbers,
+    is_counter,
+    is_identifier,
+    kind_of,
+)
 from upcause.data.names import find_column, listing
 from upcause.data.reading import read_table
 from upcause.data.scaling import standardise
@@ -50,8 +59,13 @@ class Table:
         )
 
 
-def as_table(source: Any, *, exclude: Iterable[Hashable] = (), interventions: Hashable | None = None) -> Table:
-    """Check a path, a pandas, polars or Arrow frame, or a 2-D array, and leave it unchanged."""
+def as_table(
+    source: Any, *, exclude: Iterable[Hashable] = (), interventions: Hashable | None = None, discrete: bool = False
+) -> Table:
+    """Check a path, a pandas, polars or Arrow frame, or a 2-D array, and leave it unchanged.
+
+    If `discrete`, every column holds categories.
+    """
     frame = _without_blanks(_as_frame(source))
     everything: list[Hashable] = list(frame.columns)
     if repeated := [name for name, count in Counter(map(str, everything)).items() if count > 1]:
@@ -66,8 +80,8 @@ def as_table(source: Any, *, exclude: Iterable[Hashable] = (), interventions: Ha
         )
     _require_rows(len(frame), "")
 
-    decimal = frame.attrs.get("decimal")
-    read = {name: as_numbers(frame.iloc[:, at], decimal) for at, name in enumerate(everything) if at not in excluded}
+    decimal, convert = frame.attrs.get("decimal"), as_categories if discrete else as_numbers
+    read = {name: convert(frame.iloc[:, at], decimal) for at, name in enumerate(everything) if at not in excluded}
     columns, notices = _usable(read)
     values = np.column_stack(list(columns.values()))
     complete = np.asarray(~np.isnan(values).any(axis=1))
@@ -75,7 +89,7 @@ def as_table(source: Any, *, exclude: Iterable[Hashable] = (), interventions: Ha
         notices.append(_missing_notice(columns, int(complete.sum()), len(complete)))
         columns, more = _usable({name: column[complete] for name, column in columns.items()})
         notices += more
-    columns, more = _without_repeats(columns)
+    columns, more = (_few_valued(columns), []) if discrete else _without_repeats(columns)
 
     names, values = list(columns), np.column_stack(list(columns.values()))
     weights = np.ones(values.shape, np.int64)
@@ -89,7 +103,8 @@ def as_table(source: Any, *, exclude: Iterable[Hashable] = (), interventions: Ha
                 )
     unused = tuple(name for name in everything if name not in columns)
     source, form = frame.attrs.get("source", "the table"), frame.attrs.get("form", "")
-    kinds, labels = tuple(map(kind_of, values.T)), frame.index[complete]
+    kinds = (Kind.CATEGORICAL,) * len(names) if discrete else tuple(map(kind_of, values.T))
+    labels = frame.index[complete]
     return Table(tuple(names), kinds, values, weights, labels, unused, source, form, (*notices, *more))
 
 
@@ -143,6 +158,15 @@ def _usable(read: dict[Hashable, Floats | Unusable]) -> tuple[dict[Hashable, Flo
         elif is_identifier(name, values, counters == [name] and len(read) > 2):
             reasons[name] = "numbers the rows"
     return _set_aside({name: values for name, values in read.items() if isinstance(values, np.ndarray)}, reasons)
+
+
+def _few_valued(columns: dict[Hashable, Floats]) -> dict[Hashable, Floats]:
+    if fine := [name for name, values in columns.items() if len(np.unique(values)) > MOST_CATEGORIES]:
+        raise InputError(
+            f'The model "discrete" takes up to {MOST_CATEGORIES} values in a column, and there are more in '
+            f'{listing(fine, most=5)}. Cut those into bins, exclude them, or use the model "auto".'
+        )
+    return columns
 
 
 def _without_repeats(columns: dict[Hashable, Floats]) -> tuple[dict[Hashable, Floats], list[str]]:

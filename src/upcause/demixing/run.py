@@ -20,11 +20,6 @@ FEWEST_ROWS_FOR_NETWORKS = 20
 def check_table(settings: SingleGraph, table: Table) -> None:
     rows, variables = table.values.shape
     method = f'The method "{settings.name}"'
-    if variables > settings.most_variables:
-        raise InputError(
-            f"{method} takes up to {settings.most_variables} variables, and the table has {variables}. "
-            'Use "mcmc" or "direct-lingam", or exclude some columns.'
-        )
     fewest = FEWEST_ROWS_FOR_NETWORKS if isinstance(settings, NetworkSettings) else variables + 10
     if rows < fewest:
         raise InputError(f'{method} needs {fewest} rows for this table, which has {rows}. Use the method "auto".')

@@ -1,11 +1,9 @@
 """Settings objects of the methods that find one graph."""
 
-import math
 from dataclasses import dataclass, replace
-from numbers import Real
-from typing import Any, ClassVar, Literal, Self, get_args, get_type_hints
+from typing import Any, ClassVar, Literal, Self
 
-from upcause.errors import InputError, whole_number
+from upcause.errors import InputError, check_choices, positive_number, whole_number
 
 
 @dataclass(frozen=True)
@@ -57,14 +55,10 @@ class NetworkSettings:
     learning_rate: float = 0.03
 
     def __post_init__(self) -> None:
-        for field, kind in get_type_hints(NetworkSettings).items():
-            choices = (False, True) if kind is bool else get_args(kind) if "Literal" in str(kind) else None
-            if choices and getattr(self, field) not in choices:
-                raise InputError(f"`{field}` must be {' or '.join(map(repr, choices))}, not {getattr(self, field)!r}.")
+        check_choices(self)
         whole_number(self.restarts, "The number of restarts", 1)
         whole_number(self.max_steps, "max_steps", 1)
-        if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate < math.inf):
-            raise InputError(f"The learning rate must be a number above 0, not {self.learning_rate!r}.")
+        positive_number(self.learning_rate, "The learning rate")
         if self.networks == "paper" and self.start != "random":
             raise InputError('The paper\'s networks have no least-squares start. Set start="random".')
 

@@ -88,7 +88,7 @@ class BGeScore(LocalScore):
         """The scores of all subsets of the variables, by bit mask. Those that hold the child mean nothing."""
         entry = self._formula.entry_of_child[child]
         if entry != self._tabulated[0]:
-            self._tabulated = entry, _all_log_determinants(self._formula.scatter[entry])
+            self._tabulated = entry, all_log_determinants(self._formula.scatter[entry])
         return _score_all(self._formula, child, self._tabulated[1])
 
 
@@ -194,7 +194,7 @@ def _signal_to_noise(scatter: Floats, child: int, parents: Ints) -> float:
 
 
 @compiled
-def _all_log_determinants(scatter: Floats) -> Floats:
+def all_log_determinants(scatter: Floats) -> Floats:
     """Counting upwards changes the low bits, so each subset adds one row to an earlier factor."""
     size = len(scatter)
     table, factor, members = np.zeros(1 << size), np.empty((size, size)), np.empty(size, np.int64)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from upcause.arrays import Floats, Ints
+from upcause.mechanisms.bdeu import BDeuScore
 from upcause.mechanisms.bge import BGeScore
 from upcause.mechanisms.pnl import PNLScore
 from upcause.mechanisms.score import LocalScore
@@ -15,4 +16,7 @@ MODELS: dict[str, Callable[[Floats, Ints], LocalScore]] = {
     "additive": partial(PNLScore, families=Families(curved=True, distorted=False, heteroscedastic=False)),
     "lingam": partial(PNLScore, families=Families(curved=False, distorted=False, heteroscedastic=False)),
     "gaussian": BGeScore,
+    "discrete": BDeuScore,
 }
+# The textbook scores take the table as it is.
+TEXTBOOK_MODELS = ("gaussian", "discrete")

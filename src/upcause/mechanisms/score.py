@@ -23,6 +23,8 @@ class LocalScore(ABC):
 
     rows: int
     variables: int
+    cheap_sets = 100
+    """Up to this many parent sets in all, every one is scored."""
 
     @abstractmethod
     def assess(self, child: int, parents: Ints) -> Assessment:

@@ -19,9 +19,13 @@ class Diagnostics:
     r_hat: float | None = None
     """The worst split R-hat over the edges, for `mcmc`."""
     effective_sample_size: float | None = None
-    """The smallest effective sample size over the edges, for `mcmc`."""
+    """The smallest effective sample size over the edges, for `mcmc`; that of the importance weights, for a GFlowNet."""
     single_graph: bool = False
     """Whether the method found one graph, so that its probabilities are only 0 and 1."""
+    log_evidence: float | None = None
+    """A GFlowNet's estimate of the log of the sum of all graphs' weights."""
+    elbo: float | None = None
+    """The mean log importance weight, which bounds that from below."""
 
     @property
     def verdict(self) -> str:

@@ -1,28 +1,17 @@
-"""Write output files, so that a failure leaves the earlier file whole."""
+"""Write output files."""
 
 import os
 from pathlib import Path
-from uuid import uuid4
 
 import pandas as pd
 
-from upcause.errors import InputError
+from upcause.runtime.files import write_bytes
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> Path:
-    path = Path(path)
-    draft = path.parent / f".{uuid4().hex}.part"
-    try:
-        try:
-            draft.write_text(text, encoding="utf-8", errors="replace", newline="")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {str(path)!r}: {error.strerror}. Choose another place.") from None
-    return path
+    return write_bytes(path, text.encode(errors="replace"))
 
 
 def write_links(path: Path, links: pd.DataFrame) -> Path:

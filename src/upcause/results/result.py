@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from upcause.arrays import Bools, Floats
-from upcause.errors import whole_number
+from upcause.errors import InputError, whole_number
 from upcause.graphs.features import ancestors, causal_order, markov_blankets
 from upcause.results.diagnostics import Diagnostics
 from upcause.results.files import write_text
 from upcause.results.mechanisms import Mechanisms
+from upcause.results.parameters import Parameters
 from upcause.samplers.posterior import Posterior
 
 if TYPE_CHECKING:
@@ -53,14 +55,14 @@ class Result:
         posterior: Posterior,
         diagnostics: Diagnostics,
         run: Run,
-        mechanisms: Mechanisms | None,
+        fitted: Mechanisms | Parameters | None,
     ) -> None:
         self.names = names
         self.diagnostics = diagnostics
         self.run = run
-        self.mechanisms = mechanisms
+        self.mechanisms = fitted if isinstance(fitted, Mechanisms) else None
         """The fitted equations of `graph`, from the methods that find one graph."""
-        self._posterior = posterior
+        self._posterior, self._fitted = posterior, fitted
 
     @property
     def edge_probabilities(self) -> pd.DataFrame:
@@ -128,8 +130,15 @@ class Result:
 
         The run's seed is used unless `seed` is given, so repeated calls give the same graphs.
         """
-        rng = np.random.default_rng(self.run.seed if seed is None else whole_number(seed, "The seed"))
-        return self._posterior.draw(whole_number(count, "The number of graphs"), rng)
+        return self._posterior.draw(whole_number(count, "The number of graphs"), self._rng(seed))
+
+    def sample_parameters(self, count: int = 1000, *, seed: int | None = None) -> dict[str, NDArray[Any]]:
+        """Draw graphs together with their parameters, from "vbg" or "jsp-gfn". Each array's first axis is the draw."""
+        return self._parameters().sample(whole_number(count, "The number of draws"), self._rng(seed))
+
+    def held_out_log_likelihood(self, table: Any) -> float:
+        """The mean log density of further rows under the posterior predictive of "vbg" or "jsp-gfn"."""
+        return self._parameters().log_likelihood(table, self._rng(None))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the links that are not weak, on `ax` or on a new matplotlib figure."""
@@ -149,6 +158,14 @@ class Result:
         links = self.edges()
         table = links.to_string(index=False, float_format="{:.2f}".format, max_rows=60) + "\n" if len(links) else ""
         return f"{self.summary}\n{table}{self.diagnostics}"
+
+    def _rng(self, seed: int | None) -> np.random.Generator:
+        return np.random.default_rng(self.run.seed if seed is None else whole_number(seed, "The seed"))
+
+    def _parameters(self) -> Parameters:
+        if not isinstance(self._fitted, Parameters):
+            raise InputError(f'The method "{self.run.method}" draws no parameters. Use "vbg" or "jsp-gfn".')
+        return self._fitted
 
     @cached_property
     def _drawing(self) -> "Drawing":

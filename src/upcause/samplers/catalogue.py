@@ -103,6 +103,11 @@ class Shelf:
         members[variable] ^= True
         self.add(members)
 
+    def undominated(self) -> Bools:
+        """Which sets are at least as heavy as all their subsets here."""
+        members, weights = self.members.astype(np.float32), self.log_weights
+        return np.asarray(~((members @ (1 - members).T == 0) & (weights[:, None] > weights)).any(axis=0))
+
     def rows_of(self, sets: Bools) -> Ints:
         return np.array([self._position[members.tobytes()] for members in sets], dtype=np.int64)
 

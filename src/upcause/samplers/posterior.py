@@ -12,6 +12,8 @@ from upcause.arrays import Bools, Floats, Ints
 
 Draw = Callable[[int, np.random.Generator], Bools]
 """Draws that many graphs, as an array of shape (count, d, d)."""
+JointDraws = Callable[[int, np.random.Generator], tuple[Bools, Floats]]
+"""Draws graphs, and for each a vector of parameters per variable."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Convergence:
     r_hat: float | None = None
     effective_sample_size: float | None = None
     single_graph: bool = False
+    log_evidence: float | None = None
+    elbo: float | None = None
 
 
 @dataclass(frozen=True)

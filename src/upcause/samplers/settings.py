@@ -11,6 +11,7 @@ class Exact:
     """Sum over all DAGs. It takes up to 20 variables, and its draws are independent."""
 
     name: ClassVar[str] = "exact"
+    most_variables: ClassVar[int] = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +19,7 @@ class MCMC:
     """Markov chains over DAGs, which run until they agree."""
 
     name: ClassVar[str] = "mcmc"
+    most_variables: ClassVar[int] = 1000
 
     chains: int = 4
     """How many independent chains to compare."""

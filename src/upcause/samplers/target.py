@@ -26,6 +26,8 @@ class Target:
     """Divides each log weight."""
     link_bonus: Floats | None = None
     """Is then added for each edge, by [cause, effect]."""
+    listed: bool = False
+    """Whether the sampler needs a list of parent sets, however cheap the score."""
 
     @property
     def variables(self) -> int:
@@ -34,7 +36,7 @@ class Target:
     @property
     def closed_form(self) -> BGeScore | None:
         """The score, if it is so cheap that samplers can compute it as they go and need prune nothing."""
-        return self.score if isinstance(self.score, BGeScore) else None
+        return self.score if isinstance(self.score, BGeScore) and not self.listed else None
 
     def weigh(self, child: int, parents: Ints) -> tuple[float, Floats]:
         """The log weight of a permitted parent set, and its estimated change on toggling each variable."""

@@ -21,8 +21,6 @@ from upcause.samplers.orders import Ordering
 from upcause.samplers.search import improve, search
 from upcause.samplers.target import Target
 
-# Up to this many parent sets in all, every one is scored.
-FEW_SETS = 100
 # The share of one variable's posterior that may stay unscored, and the share at which a run has failed.
 WANTED_LOSS, WANTED_LOSS_WHEN_FLATTER = 0.01, 0.03
 WANTED_LOSS_PER_VARIABLE = 0.0007
@@ -77,7 +75,7 @@ class Choice(NamedTuple):
 
 def choose_parent_sets(target: Target, rng: np.random.Generator, deadline: Deadline) -> Choice:
     shelves = in_parallel(partial(Shelf, target), range(target.variables))
-    if _possible_sets(target) <= FEW_SETS:
+    if _possible_sets(target) <= target.score.cheap_sets:
         in_parallel(partial(_add_every_set, deadline=deadline), shelves)
     if thinned := target.score.thinned():
         rough = choose_parent_sets(replace(target, score=thinned), rng, deadline.share(0.5))

@@ -58,7 +58,8 @@ class Ledger:
         self._sketched = [
             dict(zip(map(np.ndarray.tobytes, s.members), s.log_weights, strict=True)) for s in self._shelves
         ]
-        self._hopeful = [_undominated(shelf) for shelf in self._shelves]
+        # A set that loses to one of its subsets is left to the gates.
+        self._hopeful = [list(map(np.ndarray.tobytes, s.members[s.undominated()])) for s in self._shelves]
 
     def _weights(self, benefit: float) -> list[Weights]:
         leads = [
@@ -97,10 +98,3 @@ def _keep_best(weights: list[Weights], graph: Bools, log_weights: Floats) -> Non
 def _best(weights: list[Weights], start: Ints, rng: np.random.Generator) -> Ordering:
     members = [np.array([np.frombuffer(key, bool) for key in own]) for own in weights]
     return best_ordering(parent_sets_of(members, [np.array(list(own.values())) for own in weights]), start, SHAKES, rng)
-
-
-def _undominated(shelf: Shelf) -> list[bytes]:
-    """The sets that beat all their subsets. Gates find the others, if they are better after all."""
-    members, weights = shelf.members, shelf.log_weights
-    beaten = (~(members @ ~members.T) & (weights[:, None] > weights)).any(axis=0)
-    return [parents.tobytes() for parents in members[~beaten]]

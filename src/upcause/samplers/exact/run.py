@@ -5,19 +5,17 @@ from functools import partial
 import numpy as np
 
 from upcause.arrays import Floats
-from upcause.graphs.bitsets import unpack
-from upcause.mechanisms.bge import BGeScore
 from upcause.runtime.progress import Deadline, report
 from upcause.runtime.threads import in_parallel
 from upcause.samplers.catalogue import Shelf
 from upcause.samplers.exact.draws import draw_graphs
-from upcause.samplers.exact.subsets import best_parents, spread_to_supersets
+from upcause.samplers.exact.subsets import best_graph, sets_without, spread_to_supersets
 from upcause.samplers.exact.sums import sum_over_dags
 from upcause.samplers.posterior import Convergence, Posterior
 from upcause.samplers.settings import Exact
 from upcause.samplers.target import Target
 
-MOST_VARIABLES = 20
+MOST_VARIABLES = Exact.most_variables
 
 
 def run_exact(target: Target, shelves: list[Shelf], deadline: Deadline) -> Posterior | None:
@@ -32,8 +30,7 @@ def run_exact(target: Target, shelves: list[Shelf], deadline: Deadline) -> Poste
     def tabulate(child: int) -> None:
         if deadline.passed:
             return
-        score = target.closed_form
-        weights = _all_weights(target, score, child) if score else _shelved_weights(shelves[child])
+        weights = weight_table(target, child, shelves)
         log_alpha[child] = maxima[child] = weights - weights.max()
         spread_to_supersets(log_alpha[child], True)
         spread_to_supersets(maxima[child], False)
@@ -44,18 +41,24 @@ def run_exact(target: Target, shelves: list[Shelf], deadline: Deadline) -> Poste
     return Posterior(
         Exact.name,
         np.where(target.required, 1.0, sums.edge_probabilities),
-        unpack(best_parents(maxima).view(np.uint64)[:, None], size).T,
+        best_graph(maxima),
         partial(draw_graphs, log_alpha, sums.after),
         Convergence(True, ("The edge probabilities are exact sums over graphs, without sampling error.",)),
     )
 
 
-def _all_weights(target: Target, score: BGeScore, child: int) -> Floats:
-    bits = 1 << np.arange(target.variables)
-    subsets = np.arange(2 * bits[-1]).reshape(-1, 2, bits[child])[:, 0].ravel()
+def weight_table(target: Target, child: int, shelves: list[Shelf]) -> Floats:
+    """The log weight of each of the child's parent sets, and -inf for those ruled out or pruned."""
+    if score := target.closed_form:
+        return score.score_all(child)[sets_without(child, target.variables)] + prior_table(target, child)
+    return _shelved_weights(shelves[child])
+
+
+def prior_table(target: Target, child: int) -> Floats:
+    """The same for the prior and the knowledge alone."""
+    bits, subsets = 1 << np.arange(target.variables), sets_without(child, target.variables)
     required, barred = bits @ target.required[:, child], bits @ ~target.allowed[:, child]
-    weights = score.score_all(child)[subsets] + target.log_prior[np.bitwise_count(subsets)]
-    return np.where(subsets & (required | barred) == required, weights, -np.inf)
+    return np.where(subsets & (required | barred) == required, target.log_prior[np.bitwise_count(subsets)], -np.inf)
 
 
 def _shelved_weights(shelf: Shelf) -> Floats:

@@ -5,7 +5,7 @@ A child's table leaves the child's own bit out, which halves its size.
 
 import numpy as np
 
-from upcause.arrays import Floats, Ints
+from upcause.arrays import Bools, Floats, Ints
 from upcause.graphs.bitsets import lowest_bit
 from upcause.runtime.compiled import compiled, innermost
 from upcause.samplers.orders import NOTICEABLE
@@ -19,6 +19,15 @@ def without(subset: int, child: int) -> int:
     """The index of a subset in the child's table."""
     low = (1 << child) - 1
     return (subset & low) | (subset >> 1 & ~low)
+
+
+def place_in_table(child: int, parents: Ints) -> int:
+    return without(int(np.sum(1 << parents)), child)
+
+
+def sets_without(child: int, variables: int) -> Ints:
+    """The mask of each entry in the child's table."""
+    return np.arange(1 << variables).reshape(-1, 2, 1 << child)[:, 0].ravel()
 
 
 @compiled
@@ -54,8 +63,16 @@ def best_placements(tables: Floats, backward: bool) -> Floats:
     return best
 
 
-def best_parents(maxima: Floats) -> Ints:
-    """The best DAG as a mask of parents per child, from each child's table of maxima."""
+def heaviest_graph(log_weights: Floats) -> Bools:
+    """The best DAG, from each child's table of log weights."""
+    maxima = log_weights.copy()
+    for table in maxima:
+        spread_to_supersets(table, False)
+    return best_graph(maxima)
+
+
+def best_graph(maxima: Floats) -> Bools:
+    """The best DAG, from each child's table of maxima."""
     size = len(maxima)
     best = best_placements(maxima, False)
     parents, subset = np.zeros(size, np.int64), len(best) - 1
@@ -73,4 +90,4 @@ def best_parents(maxima: Floats) -> Ints:
             if maxima[child, without(fewer, child)] == maxima[child, without(chosen, child)]:
                 chosen = fewer
         parents[child] = chosen
-    return parents
+    return np.asarray(parents >> np.arange(size)[:, None] & 1 == 1)

@@ -1,0 +1,1 @@
+"""Samplers of graphs that are trained: GFlowNets, in JAX. `settings` alone does not import it."""

@@ -1,0 +1,92 @@
+"""Run VBG or JSP-GFN, whose rewards follow from mechanisms that are learned along the way."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from upcause.arrays import Bools, Floats
+from upcause.gflownets.adding import Adding, World
+from upcause.gflownets.equations import Equation
+from upcause.gflownets.jsp import Head, Joint
+from upcause.gflownets.parts import NEVER
+from upcause.gflownets.run import begin_runs, guides, trained_posterior
+from upcause.gflownets.schedule import draw_from, in_turn
+from upcause.gflownets.settings import JSPGFN, VBG
+from upcause.gflownets.trainer import Run
+from upcause.gflownets.vbg import GaussianUpdates
+from upcause.gflownets.worlds import adding_world, most_edges
+from upcause.runtime.progress import Deadline
+from upcause.samplers.equivalence import reversible_links
+from upcause.samplers.exact.run import prior_table
+from upcause.samplers.exact.subsets import heaviest_graph, place_in_table
+from upcause.samplers.posterior import JointDraws, Posterior
+from upcause.samplers.sampling import prepare
+from upcause.samplers.target import Target
+
+# These rewards are not the same for equivalent graphs, but a lead under this many nats comes from the priors.
+AS_GOOD = 5.0
+
+
+class Fitted(Protocol):
+    def log_evidences(self, parameters: Any, draws: Bools | None) -> Floats:
+        """A table for each child, of all its parent sets."""
+
+    def draw_parameters(self, parameters: Any, graphs: Bools, rng: np.random.Generator) -> Floats:
+        """With shape (graphs, variables, parameters)."""
+
+
+def sample_jointly(
+    settings: VBG | JSPGFN,
+    equation: Equation,
+    values: Floats,
+    observed: Bools,
+    guide: Target,
+    rng: np.random.Generator,
+    deadline: Deadline,
+) -> tuple[Posterior, JointDraws]:
+    """`guide` has the prior and the knowledge, and a quick score whose chains fill the replay buffers."""
+    replays = guides(prepare(guide, deadline.share(0.2)), rng)
+    shape = guide.variables, settings.hidden, most_edges(np.concatenate(replays) & ~guide.required), "detailed-balance"
+    world, policy = adding_world(guide, None, None), Adding(*shape)
+    fits: list[Fitted]
+    if isinstance(settings, JSPGFN):
+        shuffled = np.random.default_rng(0).permutation(len(values))
+        head = Head(equation, values[shuffled], observed[shuffled])
+        policy = Joint(*shape, equation, min(settings.minibatch, len(values)))
+        world, fits = world._replace(extras=head.data), [head] * len(replays)
+    else:
+        fits = [GaussianUpdates(settings, values, observed) for _ in replays]
+    priors = np.array([prior_table(guide, child) for child in range(guide.variables)])
+    runs = begin_runs(settings, policy, world, replays, guide.required, rng)
+    for run, fit in zip(runs, fits, strict=True):
+        run.update = partial(_with_new_rewards, fit, priors)
+    problem = world, values, observed, priors, repr(equation), repr(getattr(settings, "weight_variance", None))
+    posterior = trained_posterior(settings, runs, problem, guide.required, rng, deadline)
+
+    tables: Floats = np.sum([run.world.log_weights for run in runs], axis=0, dtype=np.float64) / len(runs)
+    best = heaviest_graph(tables)
+    unoriented = reversible_links(
+        best, guide.allowed, lambda child, parents: tables[child, place_in_table(child, parents)], AS_GOOD
+    )
+    return replace(posterior, best_graph=best, unoriented=unoriented), partial(_draw_jointly, runs, fits)
+
+
+def _with_new_rewards(fit: Fitted, priors: Floats, parameters: Any, world: World, draws: Bools | None) -> World:
+    tables = fit.log_evidences(parameters, draws) + priors
+    best = heaviest_graph(tables)
+    references = np.array(
+        [table[place_in_table(child, np.flatnonzero(best[:, child]))] for child, table in enumerate(tables)]
+    )
+    return world._replace(
+        log_weights=np.maximum(tables - references[:, None], NEVER).astype(np.float32), references=references
+    )
+
+
+def _draw_jointly(runs: list[Run], fits: list[Fitted], count: int, rng: np.random.Generator) -> tuple[Bools, Floats]:
+    graphs = draw_from(runs, -(-count // len(runs)), rng, Deadline())[0]
+    drawn = np.array(
+        [fit.draw_parameters(run.progress.averaged, own, rng) for run, fit, own in zip(runs, fits, graphs, strict=True)]
+    )
+    return in_turn(graphs, count), in_turn(drawn, count)

@@ -1,0 +1,54 @@
+"""Draws of graphs together with their parameters, under the table's names and in its units."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logsumexp
+
+from upcause.arrays import Ints
+from upcause.data.names import listing
+from upcause.data.scaling import Units
+from upcause.data.table import as_table
+from upcause.errors import InputError
+from upcause.gflownets.equations import Equation
+from upcause.samplers.posterior import JointDraws
+
+PREDICTIVE_DRAWS = 256
+
+
+@dataclass(frozen=True)
+class Parameters:
+    names: tuple[Hashable, ...]
+    units: Units
+    equation: Equation
+    draw: JointDraws
+    """All four share one order of the variables, and `order` leads from that to the table's."""
+    order: Ints
+
+    def sample(self, count: int, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
+        graphs, drawn = self.draw(count, rng)
+        parts, scales = self.equation.parts(drawn), self.units.scales
+        deviations = np.exp(self.equation.log_deviation(parts.pop("noise")))
+        if "weights" in parts:
+            by_edge = {"graphs": graphs, "weights": parts.pop("weights").mT * scales / scales[:, None]}
+            deviations *= scales
+        else:
+            by_edge = {"graphs": graphs, "first": parts.pop("first").swapaxes(1, 2)}
+        by_variable = {"noise_deviations": deviations} | parts
+        return {name: part[:, self.order][:, :, self.order] for name, part in by_edge.items()} | {
+            name: part[:, self.order] for name, part in by_variable.items()
+        }
+
+    def log_likelihood(self, table: Any, rng: np.random.Generator) -> float:
+        checked = as_table(table)
+        if missing := [name for name in self.names if name not in checked.names]:
+            raise InputError(" ".join([f"The held-out table lacks {listing(missing)}.", *checked.notices[:3]]))
+        values = self.units.remove(checked.values[:, [checked.names.index(name) for name in self.names]])
+        by_draw = [
+            sum(self.equation.log_likelihoods(own, values, column) for own, column in zip(drawn, values.T, strict=True))
+            for drawn in self.draw(PREDICTIVE_DRAWS, rng)[1]
+        ]
+        return float(np.mean(logsumexp(by_draw, axis=0)) - np.log(PREDICTIVE_DRAWS) - np.log(self.units.scales).sum())

@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/upcause discover out/data.csv --out out
 
 test: .venv/installed
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

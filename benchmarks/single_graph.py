@@ -67,7 +67,7 @@ def ablations(seeds: range) -> pd.DataFrame:
 
 
 def beside_peers(peers: Peers, seeds: range) -> pd.DataFrame:
-    """Mean SHD and median seconds with one default changed, on 6 × 2,000 with 9 edges, over half the seeds."""
+    """Warm, on two tables, or one of 100 variables. A ratio is the peer's median CPU time over ours."""
     rows = {}
     for method, kind, variables, count, rivals in RACES:
         cases = list(_simulations(kind, seeds[: 1 if variables > 10 else 2], variables, count))

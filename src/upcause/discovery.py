@@ -17,7 +17,7 @@ from upcause.demixing.run import check_table
 from upcause.demixing.settings import DeepPNL, DirectLiNGAM, ICALiNGAM, LinPNL, SingleGraph
 from upcause.dispatch import Request, find_one_graph, sample_graphs, sample_with_parameters
 from upcause.errors import InputError, whole_number
-from upcause.gflownets.settings import Trained, WithParameters
+from upcause.gflownets.settings import JSPGFN, Trained, WithParameters
 from upcause.mechanisms.models import MODELS, TEXTBOOK_MODELS
 from upcause.results.diagnostics import Diagnostics
 from upcause.results.mechanisms import Mechanisms
@@ -142,6 +142,11 @@ def _prepared(table: Table, settings: Settings | None, model: str) -> Table:
         raise InputError(
             f'The method "{settings.name}" takes up to {settings.most_variables} variables, and the table has '
             f'{len(table.names)}. Use "mcmc", or exclude some columns.'
+        )
+    if isinstance(settings, JSPGFN) and len(table.values) > settings.most_rows:
+        raise InputError(
+            f'The method "jsp-gfn" takes up to {settings.most_rows:,} rows, and the table has {len(table.values):,}. '
+            'Use "vbg" or "auto", or pass a sample of the rows.'
         )
     if isinstance(settings, SingleGraph):
         check_table(settings, table)

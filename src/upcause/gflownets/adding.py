@@ -6,6 +6,7 @@ gives, plus the flow beyond that graph, which a network learns. Going backward r
 
 from dataclasses import dataclass
 from functools import partial
+from math import comb
 from typing import NamedTuple
 
 import jax
@@ -87,6 +88,10 @@ class Adding:
     @property
     def cost(self) -> float:
         return 1e-6 * self.batch * self.most_edges * (4.0 + 0.08 * self.variables**2) * max(self.hidden / 128, 1) ** 2
+
+    def cut_short(self, world: World, graphs: Array) -> Array:
+        counts = graphs.sum(axis=(-2, -1))
+        return (counts - np.sum(np.asarray(world.start)) >= self.most_edges) & (counts < comb(self.variables, 2))
 
     def first_parameters(self, rng: np.random.Generator) -> Parameters:
         edges = self.variables**2

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from math import comb
 from typing import Any, Protocol
 
 import numpy as np
@@ -27,6 +28,7 @@ from upcause.samplers.target import Target
 
 # These rewards are not the same for equivalent graphs, but a lead under this many nats comes from the priors.
 AS_GOOD = 5.0
+OBJECTIVE = "detailed-balance"
 
 
 class Fitted(Protocol):
@@ -48,17 +50,19 @@ def sample_jointly(
 ) -> tuple[Posterior, JointDraws]:
     """`guide` has the prior and the knowledge, and a quick score whose chains fill the replay buffers."""
     replays = guides(prepare(guide, deadline.share(0.2)), rng)
-    shape = guide.variables, settings.hidden, most_edges(np.concatenate(replays) & ~guide.required), "detailed-balance"
-    world, policy = adding_world(guide, None, None), Adding(*shape)
+    priors = np.array([prior_table(guide, child) for child in range(guide.variables)])
+    world = adding_world(guide, None, None)
     fits: list[Fitted]
+    policy: Adding
     if isinstance(settings, JSPGFN):
         shuffled = np.random.default_rng(0).permutation(len(values))
-        head = Head(equation, values[shuffled], observed[shuffled])
-        policy = Joint(*shape, equation, min(settings.minibatch, len(values)))
+        head, minibatch = Head(equation, values[shuffled], observed[shuffled]), min(settings.minibatch, len(values))
+        policy = Joint(guide.variables, settings.hidden, comb(guide.variables, 2), OBJECTIVE, equation, minibatch)
         world, fits = world._replace(extras=head.data), [head] * len(replays)
     else:
         fits = [GaussianUpdates(settings, values, observed) for _ in replays]
-    priors = np.array([prior_table(guide, child) for child in range(guide.variables)])
+        likely = np.concatenate([*replays, [heaviest_graph(fits[0].log_evidences(None, None) + priors)]])
+        policy = Adding(guide.variables, settings.hidden, most_edges(likely & ~guide.required), OBJECTIVE)
     runs = begin_runs(settings, policy, world, replays, guide.required, rng)
     for run, fit in zip(runs, fits, strict=True):
         run.update = partial(_with_new_rewards, fit, priors)

@@ -34,6 +34,9 @@ class Policy(Protocol):
     def cost(self) -> float:
         """Roughly the seconds that one step takes, as a guide to how much to do in one compiled call."""
 
+    def cut_short(self, world: Any, graphs: Array) -> Array:
+        """Which graphs might have grown further, had their trajectories been allowed to."""
+
     def first_parameters(self, rng: np.random.Generator) -> Any: ...
 
     def roll_out(self, parameters: Any, world: Any, noise: Array, guide: Array, guided: Array | None) -> Any:

@@ -66,6 +66,9 @@ class Placing:
     def cost(self) -> float:
         return 1e-6 * self.batch * self.variables * (4.0 + 0.2 * self.variables) * max(self.hidden / 128, 1) ** 2
 
+    def cut_short(self, world: World, graphs: Array) -> Array:
+        return np.zeros(graphs.shape[:-2], bool)
+
     def first_parameters(self, rng: np.random.Generator) -> Parameters:
         size, hidden = self.variables, self.hidden
         forward, backward = new_layers([3 * size, hidden, hidden, size], rng), new_layers([2 * size, hidden, size], rng)

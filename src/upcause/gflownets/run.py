@@ -77,12 +77,18 @@ def trained_posterior(
         checkpoint.resume()
         checkpoint.save()  # A place that cannot be written is found now.
     outcome = train_until_checked(runs, settings, checkpoint, deadline.share(0.85))
-    probabilities, count = _edge_shares(runs, rng, deadline)
+    probabilities, cut_short, count = _edge_shares(runs, rng, deadline)
     check = outcome.check
-    reasons = outcome.sentence, str(check), f"The probabilities are those of {count:,} unweighted draws."
+    reasons = [outcome.sentence, str(check), f"The probabilities are those of {count:,} unweighted draws."]
+    if count < DRAWS:
+        reasons.append(f"max_seconds did not leave time for {DRAWS:,}.")
+    if cut_short > check.tolerance:
+        reasons.append(
+            f"{cut_short:.0%} of them stopped only because they had the most edges that a trajectory allows."
+        )
     convergence = Convergence(
-        check.passed and count >= DRAWS,
-        reasons,
+        check.passed and count >= DRAWS and cut_short <= check.tolerance,
+        tuple(reasons),
         effective_sample_size=check.effective_draws,
         log_evidence=check.log_evidence,
         elbo=check.elbo,
@@ -97,10 +103,12 @@ def draw_graphs(runs: list[Run], count: int, rng: np.random.Generator) -> Bools:
     return in_turn(draw_from(runs, -(-count // len(runs)), rng, Deadline())[0], count)
 
 
-def _edge_shares(runs: list[Run], rng: np.random.Generator, deadline: Deadline) -> tuple[Floats, int]:
-    totals, count = np.zeros(1), 0
+def _edge_shares(runs: list[Run], rng: np.random.Generator, deadline: Deadline) -> tuple[Floats, float, int]:
+    """The share of the draws with each edge, the share that were cut short, and the number of draws."""
+    totals, cut_short, count = np.zeros(1), 0, 0
     while count < DRAWS and not (count and deadline.passed):
         report("Drawing graphs", f"{count:,} so far")
         graphs = draw_from(runs, DRAWS_AT_ONCE, rng, deadline)[0]
         totals, count = totals + graphs.sum(axis=(0, 1)), count + len(runs) * graphs.shape[1]
-    return totals / count, count
+        cut_short += runs[0].policy.cut_short(runs[0].world, graphs).sum()
+    return totals / count, float(cut_short / count), count

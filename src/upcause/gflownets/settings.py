@@ -92,6 +92,7 @@ class JSPGFN(JointSampler):
 
     name: ClassVar[str] = "jsp-gfn"
     most_variables: ClassVar[int] = 10
+    most_rows: ClassVar[int] = 50_000
     models: ClassVar[dict[str, str]] = VBG.models | {"additive": "mlp", "pnl": "pnl"}
 
     minibatch: int = 256

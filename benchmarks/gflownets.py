@@ -19,8 +19,8 @@ NOISE_VARIANCE = 0.1
 WIDE_RUNS = [
     ("gflownet", 16, 100, 2, "uniform", None),
     ("gflownet", 20, 100, 2, "uniform", None),
-    ("dag-gflownet", 20, 100, 2, "uniform", 300),
-    ("gflownet", 100, 1000, 1, "sparse", None),
+    ("dag-gflownet", 20, 100, 2, "uniform", 200),
+    ("gflownet", 100, 1000, 1, "sparse", 300),
 ]
 
 
@@ -91,7 +91,7 @@ def beside_peers(peers: Peers, data: Path, seeds: range) -> pd.DataFrame:
         held_out, train = values[::5], np.delete(values, np.s_[::5], axis=0)
         small = len(graph) <= 20
         for method in ("mcmc", "gflownet", *(("vbg",) if name == "Sachs" else ())):
-            ours = run_upcause(train, model="gaussian", method=method, max_seconds=90)
+            ours = run_upcause(train, model="gaussian", method=method, max_seconds=45)
             rows[f"{name}: `{method}`"] = _against(graph, ours.result.edge_probabilities.to_numpy(), ours.wall) | {
                 "held-out log likelihood": _held_out(ours.result.sample_graphs(100), train, held_out),
                 "converged": "yes" if ours.result.diagnostics.converged else "no",

@@ -1,6 +1,6 @@
 """Hand a checked request to its family of methods. JAX is imported only by those that need it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -66,7 +66,13 @@ def sample_with_parameters(request: Request, settings: WithParameters, model: st
     posterior, draw = sample_jointly(
         settings, equation, *data, request.target("gaussian"), request.rng, request.deadline
     )
-    return posterior, Parameters(table.names, units, equation, draw, np.argsort(request.columns))
+    in_units, checked = -float(table.row_weights.sum(axis=0) @ np.log(units.scales)), posterior.convergence
+    assert checked.log_evidence is not None
+    assert checked.elbo is not None
+    checked = replace(checked, log_evidence=checked.log_evidence + in_units, elbo=checked.elbo + in_units)
+    return replace(posterior, convergence=checked), Parameters(
+        table.names, units, equation, draw, np.argsort(request.columns)
+    )
 
 
 def find_one_graph(request: Request, settings: SingleGraph, bootstrap: int) -> tuple[Posterior, Mechanisms]:

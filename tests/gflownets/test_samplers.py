@@ -122,13 +122,29 @@ def test_vbg_estimates_each_noise_level_in_the_tables_units():
         4 * stats.norm(scale=np.sqrt(0.1)).logpdf(rng.normal(0, np.sqrt(0.1), 10**5)).mean() - np.log(scales).sum()
     )
     assert result.held_out_log_likelihood(draw_rows(5000, 2) * scales + 7) == pytest.approx(best_possible, abs=0.06)
-    with pytest.raises(upcause.InputError, match="lacks 'x3'"):
+    with pytest.raises(upcause.InputError, match="'x3'"):
         result.held_out_log_likelihood(draw_rows(50, 2)[:, :3])
 
 
 def test_vbg_leaves_a_gaussian_chain_undecided():
-    chain = np.cumsum(np.random.default_rng(0).normal(size=(1000, 4)), axis=1)
-    assert set(upcause.discover(chain, method="vbg").edges().query("adjacency > 0.5")["status"]) == {"undecided"}
+    chain = np.cumsum(np.random.default_rng(0).normal(size=(1000, 4)) * [1, 0.03, 0.03, 0.03], axis=1)
+    result = upcause.discover(chain, method=VBG(tolerance=0.02))
+    assert result.diagnostics.converged
+    assert result.edges().query("adjacency > 0.5")["status"].tolist() == ["undecided"] * 3
+
+
+def test_a_shift_by_intervention_is_no_link():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 4)), columns=NAMES).assign(
+        set=["", "x1", "x2"] * 200
+    )
+    table[["x1", "x2"]] += 4 * (table[["set"]].to_numpy() == ["x1", "x2"])
+    result = upcause.discover(table, method=VBG(tolerance=0.02), interventions="set")
+    assert not result.graph.edges
+    drawn = result.sample_parameters(300)
+    np.testing.assert_allclose(
+        [drawn["noise_deviations"].mean(axis=0) - 1, drawn["intercepts"].mean(axis=0)], 0, atol=0.15
+    )
+    assert np.isfinite(result.held_out_log_likelihood(table[:1]))
 
 
 def test_jsp_gfn_orients_a_post_nonlinear_pair():
@@ -138,7 +154,7 @@ def test_jsp_gfn_orients_a_post_nonlinear_pair():
     assert result.edge_probabilities.loc["cause", "effect"] > 0.95
     truth = stats.norm.logpdf(cause) + stats.norm.logpdf(noise) - np.log(0.3 * np.hypot(1, table["effect"]))
     assert truth[400:].mean() - 0.2 < result.held_out_log_likelihood(table[400:]) < truth[400:].mean() + 0.03
-    assert result.sample_parameters(3)["first"].shape == (3, 2, 2, 5)
+    assert [result.sample_parameters(count)["first"].shape for count in (0, 3)] == [(0, 2, 2, 5), (3, 2, 2, 5)]
 
 
 def test_an_interrupted_run_resumes_from_its_checkpoint(values, tmp_path):

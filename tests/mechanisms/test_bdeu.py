@@ -29,7 +29,7 @@ def test_text_categories_give_the_enumerated_posterior(method, tolerance):
     codes = np.column_stack(
         [first, second, first + second, (first + (rng.random(70) < 0.3)) % 2, rng.integers(3, size=70)]
     )
-    table = pd.DataFrame(codes, columns=list("abcde")).replace({"c": {2: "2+"}, "e": {0: "none", 1: "low", 2: "high"}})
+    table = pd.DataFrame(codes, columns=list("abcde")).replace({"c": {2: "2+"}, "e": {0: "none", 1: "1.1", 2: "1.10"}})
     found = upcause.discover(table, model="discrete", method=method, prior="uniform").edge_probabilities
     graphs, probabilities = enumerate_posterior(5, lambda child, parents: bdeu_row_by_row(codes, child, parents))
     np.testing.assert_allclose(found, expectation(graphs, probabilities), atol=tolerance)

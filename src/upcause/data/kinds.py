@@ -65,12 +65,13 @@ def as_categories(column: pd.Series, decimal: str | None) -> Floats | Unusable:
         values = as_numbers(column, decimal)
     except InputError:  # Words may stand beside numbers, as in 0, 1 and "2+".
         values = Unusable("")
-    if isinstance(values, Unusable) and not types.is_datetime64_any_dtype(column):
-        cells = _tidied(column)
-        codes, levels = pd.factorize(cells.where(~cells.isin(MISSING - ALSO_CATEGORIES)), sort=True)
-        too_many = Unusable(f"holds text with more than {MOST_CATEGORIES} different values")
-        return too_many if len(levels) > MOST_CATEGORIES else np.where(codes < 0, np.nan, codes)
-    return values
+    if types.is_numeric_dtype(column) or types.is_datetime64_any_dtype(column):
+        return values
+    cells = _tidied(column)
+    codes, levels = pd.factorize(cells.where(~cells.isin(MISSING - ALSO_CATEGORIES)), sort=True)
+    if len(levels) <= MOST_CATEGORIES:  # As text, so that "1.1" and "1.10" stay apart.
+        return np.where(codes < 0, np.nan, codes)
+    return Unusable(f"holds text with more than {MOST_CATEGORIES} values") if isinstance(values, Unusable) else values
 
 
 def is_identifier(name: object, values: Floats, only_counter: bool) -> bool:

@@ -108,6 +108,26 @@ def as_table(
     return Table(tuple(names), kinds, values, weights, labels, unused, source, form, (*notices, *more))
 
 
+def numbers_of(source: Any, names: Iterable[Hashable]) -> Floats:
+    """The named columns of further rows, which must be complete. Nothing is set aside."""
+    frame = _without_blanks(_as_frame(source))
+    columns = []
+    for name in names:
+        cells = frame.iloc[:, find_column(name, list(frame.columns), "The fitted model")]
+        values = as_numbers(cells, frame.attrs.get("decimal"))
+        # Two words are coded by their order, which one word alone does not give.
+        if isinstance(values, Unusable) or np.isnan(values).any() or _is_one_word(cells):
+            raise InputError(f"Column {name!r} must hold a number in every row. Fill or drop the other rows.")
+        columns.append(values)
+    if not len(frame):
+        raise InputError("The table has no rows.")
+    return np.column_stack(columns)
+
+
+def _is_one_word(cells: pd.Series) -> bool:
+    return cells.nunique() == 1 and str(cells.iloc[0])[:1].isalpha() and not pd.api.types.is_bool_dtype(cells)
+
+
 def _as_frame(source: Any) -> pd.DataFrame:
     if isinstance(source, str | PathLike):
         return read_table(source)

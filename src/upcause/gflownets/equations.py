@@ -27,7 +27,7 @@ class Equation:
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         if self.kind == "linear":
-            return {"noise": (), "weights": (self.variables,)}
+            return {"noise": (), "weights": (self.variables,), "offset": ()}
         network = {"noise": (), "first": (self.variables, HIDDEN), "bias": (HIDDEN,), "second": (HIDDEN,), "offset": ()}
         return network | ({"skew": (), "log_tails": ()} if self.kind == "pnl" else {})
 
@@ -49,7 +49,7 @@ class Equation:
         xp = parents.__array_namespace__()
         noise = xp.full(1, self.noise_variance is None)
         if self.kind == "linear":
-            return xp.concat([noise, parents])
+            return xp.concat([noise, parents, xp.full(1, True)])
         rest = self.size - 1 - (self.variables + 2) * HIDDEN
         return xp.concat([noise, xp.repeat(parents, HIDDEN), xp.full(2 * HIDDEN, parents.any()), xp.full(rest, True)])
 
@@ -62,7 +62,7 @@ class Equation:
         """For each row. `own` is the variable's column of `values`, and parameters that it lacks are 0."""
         xp, parts, log_slopes = parameters.__array_namespace__(), self.parts(parameters), 0.0
         if self.kind == "linear":
-            mean = values @ parts["weights"]
+            mean = values @ parts["weights"] + parts["offset"]
         else:
             mean = (
                 parts["second"] @ xp.maximum(parts["first"].T @ values.T + parts["bias"][:, None], 0.0)

@@ -61,19 +61,21 @@ def sample_jointly(
         world, fits = world._replace(extras=head.data), [head] * len(replays)
     else:
         fits = [GaussianUpdates(settings, values, observed) for _ in replays]
-        likely = np.concatenate([*replays, [heaviest_graph(fits[0].log_evidences(None, None) + priors)]])
+        likely = np.concatenate([*replays, [heaviest_graph(fits[0].log_evidences(None, replays[0]) + priors)]])
         policy = Adding(guide.variables, settings.hidden, most_edges(likely & ~guide.required), OBJECTIVE)
     runs = begin_runs(settings, policy, world, replays, guide.required, rng)
     for run, fit in zip(runs, fits, strict=True):
-        run.update = partial(_with_new_rewards, fit, priors)
+        run.update, run.latest_draws = partial(_with_new_rewards, fit, priors), run.progress.replay
     problem = world, values, observed, priors, repr(equation), repr(getattr(settings, "weight_variance", None))
     posterior = trained_posterior(settings, runs, problem, guide.required, rng, deadline)
 
-    tables: Floats = np.sum([run.world.log_weights for run in runs], axis=0, dtype=np.float64) / len(runs)
+    tables = np.asarray(np.mean([run.world.log_weights for run in runs], axis=0), np.float64)
     best = heaviest_graph(tables)
     unoriented = reversible_links(
         best, guide.allowed, lambda child, parents: tables[child, place_in_table(child, parents)], AS_GOOD
     )
+    if not posterior.convergence.converged:  # Then the rewards themselves may be off.
+        unoriented = guide.allowed & guide.allowed.T
     return replace(posterior, best_graph=best, unoriented=unoriented), partial(_draw_jointly, runs, fits)
 
 

@@ -111,7 +111,11 @@ class Head:
             _draw_many(self._equation, parameters.head, *block)[0]
             for block in zip(children, padded, normal, strict=True)
         ]
-        return np.array(drawn, np.float64).reshape(-1, self._equation.size)[: count * size].reshape(count, size, -1)
+        return (
+            np.array(drawn, np.float64)
+            .reshape(-1, self._equation.size)[: count * size]
+            .reshape(count, size, self._equation.size)
+        )
 
 
 def _outputs(equation: Equation) -> int:

@@ -81,7 +81,7 @@ def trained_posterior(
     check = outcome.check
     reasons = [outcome.sentence, str(check), f"The probabilities are those of {count:,} unweighted draws."]
     if count < DRAWS:
-        reasons.append(f"max_seconds did not leave time for {DRAWS:,}.")
+        reasons.append(f"That is too few: time ran out before {DRAWS:,}. Raise max_seconds.")
     if cut_short > check.tolerance:
         reasons.append(
             f"{cut_short:.0%} of them stopped only because they had the most edges that a trajectory allows."

@@ -17,7 +17,7 @@ from upcause.samplers.exact.subsets import sets_without
 NOISE_SHAPE, NOISE_PRIOR_SCALE = 1.0, 0.1
 # The learned ridge starts here, and is drawn towards it with the weight of this many edges.
 FIRST_RIDGE, RIDGE_EDGES = 0.3, 4.0
-DRAWS_PER_UPDATE = 500
+DRAWS_PER_UPDATE, RIDGE_STEPS = 128, 8
 
 
 class GaussianUpdates:
@@ -25,7 +25,9 @@ class GaussianUpdates:
 
     def __init__(self, settings: VBG, values: Floats, observed: Bools) -> None:
         self._settings, self._rows = settings, observed.sum(axis=0)
-        self._products = np.array([values[rows].T @ values[rows] for rows in observed.T])
+        # Each child's own rows are centred, which integrates its intercept out under a flat prior.
+        self._means = np.array([values[rows].mean(axis=0) for rows in observed.T])
+        self._products = np.array([rows.sum() * np.cov(values[rows].T, bias=True) for rows in observed.T])
         self._ridge = (settings.noise_variance or 1.0) / (settings.weight_variance or 1.0)
         if settings.noise_variance is None and settings.weight_variance is None:
             self._ridge = FIRST_RIDGE
@@ -34,7 +36,8 @@ class GaussianUpdates:
     def log_evidences(self, parameters: object, draws: Bools | None) -> Floats:
         """Update the Gaussians from the draws, and tabulate what each parent set then adds to the ELBO."""
         if draws is not None and self._settings.weight_variance is None:
-            self._update_ridge(draws[:DRAWS_PER_UPDATE])
+            for _ in range(RIDGE_STEPS):
+                self._update_ridge(draws[:: max(len(draws) // DRAWS_PER_UPDATE, 1)])
         tables, size, known = [], len(self._rows), dict[bytes, Floats]()
         for child, (products, rows) in enumerate(zip(self._products, self._rows, strict=True)):
             if products.tobytes() not in known:
@@ -46,14 +49,16 @@ class GaussianUpdates:
         return np.array(tables)
 
     def draw_parameters(self, parameters: object, graphs: Bools, rng: np.random.Generator) -> Floats:
-        drawn = np.zeros((*graphs.shape[:2], 1 + len(self._rows)))
+        drawn = np.zeros((*graphs.shape[:2], 2 + len(self._rows)))
         for child in range(len(self._rows)):
             parents = graphs[:, :, child]
             means, covariances, shape, scales = self._conditionals(child, parents)
             variances = self._settings.noise_variance or scales / rng.gamma(shape, size=len(graphs))
             spread = (np.linalg.cholesky(covariances) @ rng.normal(size=(*means.shape, 1)))[..., 0]
             drawn[:, child, 0] = (0.5 * np.log(variances) - NOISE_CENTRE) / NOISE_SCALE
-            drawn[:, child, 1:] = parents * (means + np.reshape(np.sqrt(variances), (-1, 1)) * spread)
+            drawn[:, child, 1:-1] = weights = parents * (means + np.reshape(np.sqrt(variances), (-1, 1)) * spread)
+            intercepts = self._means[child, child] - weights @ self._means[child]
+            drawn[:, child, -1] = rng.normal(intercepts, np.sqrt(variances / self._rows[child]))
         return drawn
 
     def _fit(self, squares: Floats, rows: int) -> Floats:

@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from upcause.arrays import Ints
-from upcause.data.names import listing
 from upcause.data.scaling import Units
-from upcause.data.table import as_table
-from upcause.errors import InputError
+from upcause.data.table import numbers_of
 from upcause.gflownets.equations import Equation
 from upcause.samplers.posterior import JointDraws
 
@@ -34,6 +32,7 @@ class Parameters:
         deviations = np.exp(self.equation.log_deviation(parts.pop("noise")))
         if "weights" in parts:
             by_edge = {"graphs": graphs, "weights": parts.pop("weights").mT * scales / scales[:, None]}
+            parts["intercepts"] = self.units.restore(parts.pop("offset")) - self.units.centres @ by_edge["weights"]
             deviations *= scales
         else:
             by_edge = {"graphs": graphs, "first": parts.pop("first").swapaxes(1, 2)}
@@ -43,10 +42,7 @@ class Parameters:
         }
 
     def log_likelihood(self, table: Any, rng: np.random.Generator) -> float:
-        checked = as_table(table)
-        if missing := [name for name in self.names if name not in checked.names]:
-            raise InputError(" ".join([f"The held-out table lacks {listing(missing)}.", *checked.notices[:3]]))
-        values = self.units.remove(checked.values[:, [checked.names.index(name) for name in self.names]])
+        values = self.units.remove(numbers_of(table, self.names))
         by_draw = [
             sum(self.equation.log_likelihoods(own, values, column) for own, column in zip(drawn, values.T, strict=True))
             for drawn in self.draw(PREDICTIVE_DRAWS, rng)[1]

@@ -56,7 +56,7 @@ def bge_of(values):
 
 def known_noise_of(values, variance):
     """Linear weights with a standard normal prior, integrated out: each child is one multivariate normal."""
-    values = np.asarray(values) - np.mean(values, axis=0)
+    values = np.asarray(values) - np.asarray(values).mean(axis=0)
 
     def score(child, parents):
         covariance = variance * np.eye(len(values)) + values[:, parents] @ values[:, parents].T

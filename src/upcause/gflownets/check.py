@@ -65,7 +65,7 @@ class Check:
 
 
 def default_tolerance(variables: int) -> float:
-    return float(np.clip(0.0008 * variables, 0.005, 0.03))
+    return float(np.clip(0.0006 * variables, 0.005, 0.03))
 
 
 def check_draws(graphs: Bools, log_weights: Floats, tolerance: float) -> Check:

@@ -39,6 +39,12 @@ class AllSets(NamedTuple):
     def tilted(self, tilts: Array) -> Self:
         return self._replace(sums=_partial_sums(self.log_weights, tilts))
 
+    def options(self, child: Array) -> tuple[Array, Array]:
+        """The child's sets, and their log weights."""
+        size = len(self.log_weights)
+        members = np.arange(1 << size)[:, None] >> np.arange(size) & 1 == 1
+        return members, self.log_weights[child, table_index(child, members)]
+
     def prospects(self, placed: Array) -> Array:
         """The log weight that each variable would have, were it placed next."""
         children = jnp.arange(len(placed))
@@ -105,6 +111,9 @@ class ListedSets(NamedTuple):
     def tilted(self, tilts: Array) -> Self:
         tilt = np.einsum("jki,ij->jk", np.asarray(self.members), np.asarray(tilts))
         return self._replace(tilted_weights=jnp.asarray(self.log_weights + tilt, jnp.float32))
+
+    def options(self, child: Array) -> tuple[Array, Array]:
+        return self.members[child], self.log_weights[child]
 
     def prospects(self, placed: Array) -> Array:
         """The log weight of each variable's best set, were it placed next."""

@@ -17,6 +17,7 @@ from upcause.gflownets.parts import NEVER, Array, Layers, balance_about_median, 
 
 # These parameters move this much faster than the networks' weights.
 TILT_SCALE, SLOPE_SCALE = 3.0, 5.0
+MOST_VARIABLES_FOR_TILTER = 6
 
 
 class Parameters(NamedTuple):
@@ -27,6 +28,8 @@ class Parameters(NamedTuple):
     """For each variable, on its shortfall and on its surplus of prospects."""
     backward_slopes: Array
     """For each sink, on its parents and on those that its removal would make sinks."""
+    tilter: Layers
+    """On small graphs, a network whose tilts follow the graph so far stands in for `tilts`."""
 
 
 class World(NamedTuple):
@@ -72,7 +75,8 @@ class Placing:
     def first_parameters(self, rng: np.random.Generator) -> Parameters:
         size, hidden = self.variables, self.hidden
         forward, backward = new_layers([3 * size, hidden, hidden, size], rng), new_layers([2 * size, hidden, size], rng)
-        return Parameters(forward, backward, np.zeros((size, size)), np.zeros((2, size)), np.zeros((2, size)))
+        tilter = new_layers([3 * size, hidden, size], rng) if size <= MOST_VARIABLES_FOR_TILTER else []
+        return Parameters(forward, backward, np.zeros((size, size)), np.zeros((2, size)), np.zeros((2, size)), tilter)
 
     def roll_out(
         self, parameters: Parameters, world: World, noise: Array, guide: Array, guided: Array | None
@@ -86,7 +90,12 @@ class Placing:
             prospects = world.sets.prospects(placed)
             child = pick(_forward_logits(parameters, world, placed, sinks, prospects), uniforms[1])
             child = child if guided is None else jnp.where(guided, given_child, child)
-            (parents, others), totals = jax.vmap(partial(world.sets.draw, child, placed))(uniforms[2:].reshape(2, -1))
+            if parameters.tilter:
+                members, log_weights, _ = _tilted_options(parameters, world, child, placed, sinks)
+                parents, others, totals = members[pick(log_weights, uniforms[2])], placed, jnp.zeros(1)
+            else:
+                draw = jax.vmap(partial(world.sets.draw, child, placed))
+                (parents, others), totals = draw(uniforms[2:].reshape(2, -1))
             parents = parents if guided is None else jnp.where(guided, guide[:, child], parents)
             itself = jnp.arange(self.variables) == child
             return (placed | itself, sinks & ~parents | itself), (child, parents, others, prospects, totals[0])
@@ -103,6 +112,13 @@ class Placing:
         forward = _forward_logits(parameters, world, placed[:-1], sinks[:-1], trajectory.prospects)
         backward = _backward_logits(parameters, graph, placed[1:])
         choices = (jax.nn.log_softmax(backward) - jax.nn.log_softmax(forward))[steps, trajectory.order]
+        if parameters.tilter:
+            _, log_weights, tilts = jax.vmap(partial(_tilted_options, parameters, world))(
+                trajectory.order, placed[:-1], sinks[:-1]
+            )
+            return (
+                choices.sum() + jax.nn.logsumexp(log_weights, axis=1).sum() - (tilts * graph.T[trajectory.order]).sum()
+            )
         # Between refreshes the tilts move on. The second draw tells what that does to the totals, to second order.
         change, surprise = TILT_SCALE * parameters.tilts - world.tilts, graph - trajectory.other_graph
         tilting = world.tilts * graph + change * surprise - 0.25 * (change * surprise) ** 2
@@ -116,6 +132,15 @@ class Placing:
 def with_new_tilts(parameters: Parameters, world: World, draws: object) -> World:
     tilts = TILT_SCALE * np.asarray(parameters.tilts)
     return world._replace(sets=world.sets.tilted(tilts), tilts=tilts)
+
+
+def _tilted_options(
+    parameters: Parameters, world: World, child: Array, placed: Array, sinks: Array
+) -> tuple[Array, Array, Array]:
+    """All of the child's sets, their tilted log weights among the placed variables, and the tilts."""
+    members, log_weights = map(jnp.asarray, world.sets.options(child))
+    tilts = perceptron(parameters.tilter, jnp.concatenate([placed - 0.5, sinks, jnp.arange(len(placed)) == child]))
+    return members, jnp.where((members & ~placed).any(axis=1), NEVER, log_weights + members @ tilts), tilts
 
 
 def _forward_logits(parameters: Parameters, world: World, placed: Array, sinks: Array, prospects: Array) -> Array:

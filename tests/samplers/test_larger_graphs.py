@@ -4,6 +4,7 @@ from oracles import is_acyclic
 
 import upcause
 from upcause import metrics
+from upcause.mechanisms.score import LocalScore
 from upcause.samplers import widening
 
 
@@ -48,7 +49,7 @@ def test_parent_sets_reach_beyond_one_machine_word(model):
 def test_pruning_is_reported_and_barely_moves_the_posterior(kind, rows, monkeypatch):
     table = upcause.simulate(kind, variables=7, rows=rows, seed=5).data
     pruned = upcause.discover(table)
-    monkeypatch.setattr(widening, "FEW_SETS", 10_000)
+    monkeypatch.setattr(LocalScore, "cheap_sets", 10_000)
     complete = upcause.discover(table)
     assert pruned.diagnostics.pruned
     assert "pruned" in str(pruned.diagnostics)

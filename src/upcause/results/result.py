@@ -43,7 +43,7 @@ class Run:
     method: str
     prior: str | float
     seed: int
-    bootstrap: int
+    bootstrap: int = 0
 
 
 class Result:
@@ -55,7 +55,7 @@ class Result:
         posterior: Posterior,
         diagnostics: Diagnostics,
         run: Run,
-        fitted: Mechanisms | Parameters | None,
+        fitted: Mechanisms | Parameters | None = None,
     ) -> None:
         self.names = names
         self.diagnostics = diagnostics

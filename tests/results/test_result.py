@@ -91,10 +91,10 @@ def test_a_failed_write_leaves_the_earlier_report_whole(tmp_path, monkeypatch):
     earlier = result.report(tmp_path / "report.html").read_bytes()
 
     def fill_the_disk(path, *_, **__):
-        path.write_bytes(b"half")
+        path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("pathlib.Path.write_text", fill_the_disk)
+    monkeypatch.setattr("pathlib.Path.write_bytes", fill_the_disk)
     with pytest.raises(upcause.InputError, match="No space left"):
         result.report(tmp_path / "report.html")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [earlier]

@@ -10,7 +10,10 @@ from upcause.data.artefacts import copies_per_row
 from upcause.data.knowledge import Constraints
 from upcause.data.scaling import Units
 from upcause.data.table import Table
+from upcause.demixing.checks import doubtful_links
+from upcause.demixing.lingam.pruning import fit_lines
 from upcause.demixing.problem import Problem
+from upcause.demixing.regression import gram_of
 from upcause.demixing.run import demix
 from upcause.demixing.settings import SingleGraph
 from upcause.gflownets.equations import Equation
@@ -70,6 +73,11 @@ def sample_with_parameters(request: Request, settings: WithParameters, model: st
     assert checked.log_evidence is not None
     assert checked.elbo is not None
     checked = replace(checked, log_evidence=checked.log_evidence + in_units, elbo=checked.elbo + in_units)
+    if equation.kind == "linear" and table.row_weights.all():
+        values, graph = signed.remove(table.values), posterior.best_graph
+        problem = Problem(values, table.row_weights > 0, request.log_prior, *request.constraints)
+        doubtful, on_fit = doubtful_links(problem, graph, fit_lines(gram_of(values.T), graph))
+        posterior, checked = replace(posterior, doubtful=doubtful), replace(checked, reasons=(*checked.reasons, on_fit))
     return replace(posterior, convergence=checked), Parameters(
         table.names, units, equation, draw, np.argsort(request.columns)
     )

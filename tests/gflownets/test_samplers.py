@@ -203,3 +203,10 @@ def test_the_command_trains_and_shows_progress(values, tmp_path, capsys):
 def test_requests_that_cannot_be_met_are_refused(options, columns, message):
     with pytest.raises(upcause.InputError, match=message):
         upcause.discover(np.random.default_rng(0).normal(size=(50, columns)), **options)
+
+
+def test_vbg_directs_no_link_where_lines_do_not_fit():
+    curved = upcause.simulate("pnl", variables=4, seed=1).data
+    statuses = set(upcause.discover(curved, method=VBG(tolerance=0.02)).edges()["status"])
+    assert "doubtful" in statuses
+    assert "directed" not in statuses

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench weights
 
 demo: .venv/installed
 	$(BIN)/upcause simulate --seed 1 --out out
@@ -20,9 +20,13 @@ lint: .venv/installed
 bench: .venv/installed .venv-peers/installed
 	$(BIN)/python -m benchmarks $(SUITES) --peers .venv-peers/bin/python $(if $(DATA),--data "$(DATA)")
 
+weights: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[training]"
+	$(BIN)/python -m training
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
 	touch $@
 
 .venv-peers/installed: benchmarks/peers.txt

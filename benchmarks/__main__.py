@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 import upcause
-from benchmarks import accuracy, gflownets, paper, single_graph, speed
+from benchmarks import accuracy, calibration, direction, effects, gflownets, paper, single_graph, speed
 from benchmarks.contestants import peers_at
 
 
@@ -17,7 +17,7 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", help="the benchmarks to run; all that can run unless named")
     parser.add_argument("--peers", type=Path, help="the Python of the peers' environment")
     parser.add_argument("--data", type=Path, help="a folder with the public data sets")
-    parser.add_argument("--plots", type=Path, default=Path("out"), help="where the paper's figures go")
+    parser.add_argument("--plots", type=Path, default=Path("out"), help="where the figures go")
     parser.add_argument("--first-seed", type=int, default=1000, help="seeds below 1000 were used for tuning")
     parser.add_argument("--seeds", type=int, default=20, help="how many simulated tables of each kind")
     options = parser.parse_args()
@@ -34,6 +34,17 @@ def main() -> None:
             "sizes": [partial(speed.sizes, seeds)],
             "samplers": [partial(speed.samplers, seeds)],
             "command": [partial(speed.command, data=data)],
+            "calibration": [
+                partial(calibration.reliability, seeds, options.plots),
+                partial(calibration.hidden_cause, seeds),
+            ],
+            "real": [partial(calibration.real_tables, peers, data)],
+            "direction": [partial(direction.public_pairs, data), partial(direction.nothing_to_find, seeds)],
+            "direction-peer": [partial(direction.beside_peer, peers, seeds)],
+            "effects": [partial(effects.coverage, peers, seeds)],
+            "experiments": [partial(effects.experiments, seeds), partial(effects.sachs, data)],
+            "messy": [partial(effects.messy, seeds)],
+            "queries": [partial(effects.query_times, seeds, options.plots)],
             "paper": [
                 partial(paper.cause_effect_pairs, data, options.plots),
                 partial(paper.linear_data, seeds, options.plots),
@@ -60,6 +71,7 @@ def main() -> None:
 
 def _warm_up() -> None:
     table = upcause.simulate(variables=6, rows=100).data
+    upcause.direction(table["x0"], table["x1"])
     for model in ("auto", "gaussian"):
         for method in ("exact", "mcmc"):
             upcause.discover(table, model=model, method=method)
@@ -74,7 +86,15 @@ def _markdown(table: pd.DataFrame) -> str:
 def _cell(value: str | float) -> str:
     if isinstance(value, str):
         return value
-    return "" if pd.isna(value) else f"{value:.4g}" if abs(value) >= 1 else f"{value:.2g}"
+    return (
+        ""
+        if pd.isna(value)
+        else f"{value:.4g}"
+        if abs(value) >= 1
+        else f"{value:.2g}"
+        if abs(value) < 0.1
+        else f"{value:.3g}"
+    )
 
 
 if __name__ == "__main__":

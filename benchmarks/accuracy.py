@@ -81,10 +81,10 @@ def _simulations(kind: str, seeds: Iterable[int], rows: int = 1000) -> Iterator[
         yield simulation.data, simulation.adjacency.to_numpy()
 
 
-def read_case(folder: Path) -> Case:
-    table = pd.read_csv(folder / "data.csv")
+def read_case(folder: Path, table_file: str = "data.csv", edge_file: str = "edges.csv") -> Case:
+    table = pd.read_csv(folder / table_file)
     truth = pd.DataFrame(False, table.columns, table.columns)
-    for cause, effect in pd.read_csv(folder / "edges.csv").itertuples(index=False):
+    for cause, effect in pd.read_csv(folder / edge_file).itertuples(index=False):
         truth.loc[cause, effect] = True
     return table, truth.to_numpy()
 

@@ -10,7 +10,7 @@ from benchmarks.accuracy import Case
 from benchmarks.contestants import Peers, run_upcause
 from tests import oracles
 from upcause import metrics
-from upcause.data.table import as_table
+from upcause.data.intake import as_table
 from upcause.graphs.features import ancestors, markov_blankets
 from upcause.mechanisms.bdeu import BDeuScore
 

@@ -45,7 +45,7 @@ SURELY_LINKED = 1 - 1e-15
 
 def cause_effect_pairs(data: Path, plots: Path) -> pd.DataFrame:
     """Experiment 1: the 99 Tübingen pairs, with columns swapped at random. Weighted is by the benchmark's weights."""
-    pairs, weights = zip(*_tuebingen(data), strict=True)
+    pairs, weights = zip(*tuebingen(data), strict=True)
     rows = {}
     for label, method in (METHODS | WITHOUT_PRIOR).items():
         results = in_parallel(partial(upcause.discover, method=method), pairs)
@@ -107,7 +107,7 @@ def red_wine(data: Path) -> pd.DataFrame:
     return pd.DataFrame(columns, index=properties.columns)
 
 
-def _tuebingen(data: Path) -> Iterator[tuple[pd.DataFrame, float]]:
+def tuebingen(data: Path) -> Iterator[tuple[pd.DataFrame, float]]:
     rng = np.random.default_rng(1000)
     for number, cause, _, effect, _, weight in np.loadtxt(data / "tuebingen/pairmeta.txt"):
         if number not in LEFT_OUT:

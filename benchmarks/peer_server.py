@@ -157,11 +157,19 @@ def score_with_pgmpy(network: str, rows: int) -> dict[str, Any]:
     return {"table": table.to_dict("list"), "parents": parents, "scores": scores}
 
 
+def effect_by_lingam(ends: list[int], values: list[list[float]]) -> dict[str, float]:
+    import lingam
+
+    model = lingam.DirectLiNGAM().fit(np.array(values))
+    return {"slope": float(model.estimate_total_effect(np.array(values), *ends))}
+
+
 def serve() -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Some peers print as they go.
     for request in map(json.loads, sys.stdin):
-        print(json.dumps((fit if "peer" in request else score_with_pgmpy)(**request)), file=answers, flush=True)
+        answer = fit if "peer" in request else effect_by_lingam if "ends" in request else score_with_pgmpy
+        print(json.dumps(answer(**request)), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def test_the_main_job_prints_links_and_writes_its_files(example, tmp_path, capsy
     pd.testing.assert_frame_equal(links, upcause.discover(example).edges(), atol=1e-4)
     found = links.query("status == 'directed'")[["cause", "effect"]]
     assert set(found.sum(axis=1)) == set(pd.read_csv(tmp_path / "true_edges.csv").sum(axis=1))
-    assert sorted(path.name for path in out.iterdir()) == ["edges.csv", "report.html"]
+    assert sorted(path.name for path in out.iterdir()) == ["edges.csv", "report.html", "result.upcause"]
 
 
 def test_flags_mirror_the_arguments(example, tmp_path, capsys):
@@ -91,3 +91,44 @@ def test_names_stay_text_in_every_output(example, tmp_path, capsys):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "<script" not in page
     assert "&lt;script&gt;" in page
+
+
+def test_a_saved_result_answers_the_other_commands(example, tmp_path, capsys):
+    assert main(["discover", str(example), "--out", str(tmp_path)]) == 0
+    result, saved = upcause.discover(example), str(tmp_path / "result.upcause")
+    cause, outcome = result.edges().loc[0, ["cause", "effect"]]
+    capsys.readouterr()
+    assert main(["effect", saved, cause, outcome, "--from", "-1", "--to", "0.5", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["mean"] == result.effect(cause, outcome, -1, 0.5).mean
+    assert main(["effect", str(tmp_path), cause, outcome, "-1", "99"]) == 0
+    assert "99 lies outside the data" in capsys.readouterr().out
+    assert main(["effect", saved, cause, outcome, "--curve"]) == 0
+    assert capsys.readouterr().out.split()[:4] == ["dose", "mean", "low", "high"]
+    assert main(["export", saved, "dot"]) == 0
+    assert capsys.readouterr().out == result.to_dot()
+    assert main(["report", saved, "--out", str(tmp_path / "again.html")]) == 0
+    assert (tmp_path / "again.html").read_bytes() == (tmp_path / "report.html").read_bytes()
+    assert main(["effect", str(example), cause, outcome]) == 2
+    assert "is no saved result" in capsys.readouterr().err
+
+
+def test_direction_takes_two_names_or_the_only_two_columns(example, tmp_path, capsys):
+    table = pd.read_csv(example)
+    table[["x3", "x1"]].to_csv(tmp_path / "pair.txt", sep=" ", header=False, index=False)
+    capsys.readouterr()
+    assert main(["direction", str(example), "x3", "x1", "--json"]) == 0
+    answer = upcause.direction(table["x3"], table["x1"])
+    assert json.loads(capsys.readouterr().out)["probability"] == pytest.approx(answer.probability, abs=1e-3)
+    assert main(["direction", str(tmp_path / "pair.txt"), "--out", str(tmp_path)]) == 0
+    assert capsys.readouterr().out.startswith(answer.verdict)
+    assert (tmp_path / "direction.png").read_bytes().startswith(b"\x89PNG")
+    assert main(["direction", str(example)]) == 2
+    assert "Name two columns" in capsys.readouterr().err
+
+
+def test_kinds_and_context_are_flags_too(example, capsys):
+    pd.read_csv(example).assign(site=[1, 2, 3, 4] * 100, dose=["lo", "hi", "mid", "lo", "hi"] * 80).to_csv(
+        example, index=False
+    )
+    assert main(["discover", str(example), "--context", "site", "--kinds", "dose=lo,mid,hi"]) == 0
+    assert "1 categorical: 'site'; 1 ordinal: 'dose'" in capsys.readouterr().err

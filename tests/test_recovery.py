@@ -107,23 +107,7 @@ def test_two_linked_flags_are_no_misfit():
     rng = np.random.default_rng(7)
     cause = rng.random(1000) < 0.1
     result = upcause.discover(np.column_stack([cause, rng.random(1000) < np.where(cause, 0.7, 0.02)]))
-    assert result.diagnostics.discount == 1
     assert result.edges()["status"].item() == "undecided"
-
-
-def test_a_hidden_cause_leaves_the_link_without_a_firm_arrow():
-    rng = np.random.default_rng(4)
-    hidden = rng.choice([-2.0, 0.0, 2.0], 1500)
-    table = np.column_stack([hidden + 0.5 * rng.normal(size=1500), 0.7 * hidden + 0.7 * rng.normal(size=1500)])
-    wrong_model = upcause.discover(table, model="lingam")
-    assert wrong_model.diagnostics.discount > 1
-    assert wrong_model.edges()["adjacency"].item() > 0.99
-    assert wrong_model.edges()["probability"].item() < 0.9
-    assert wrong_model.edges()["status"].item() == "doubtful"
-
-
-def test_mechanisms_that_fit_are_not_discounted():
-    assert upcause.discover(upcause.simulate("pnl", seed=8).data).diagnostics.discount == 1
 
 
 def test_copied_rows_do_not_count_again():

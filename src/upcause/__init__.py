@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from upcause.data.knowledge import Knowledge
+    from upcause.data.knowledge_files import read_knowledge
     from upcause.data.reading import read_table
     from upcause.data.simulation import simulate
     from upcause.demixing.settings import DeepPNL, DirectLiNGAM, ICALiNGAM, LinPNL
@@ -12,8 +13,11 @@ if TYPE_CHECKING:
     from upcause.errors import InputError
     from upcause.gflownets.settings import JSPGFN, VBG, DAGGFlowNet, GFlowNet
     from upcause.graphs import metrics
+    from upcause.orientation import direction
     from upcause.pairs import independence_test, pnl_test
-    from upcause.results.result import Result
+    from upcause.queries.effects import Effect
+    from upcause.results.direction import Direction
+    from upcause.results.result import Result, load
     from upcause.samplers.settings import MCMC, Exact
 
 __all__ = [
@@ -23,6 +27,8 @@ __all__ = [
     "DAGGFlowNet",
     "DeepPNL",
     "DirectLiNGAM",
+    "Direction",
+    "Effect",
     "Exact",
     "GFlowNet",
     "ICALiNGAM",
@@ -30,10 +36,13 @@ __all__ = [
     "Knowledge",
     "LinPNL",
     "Result",
+    "direction",
     "discover",
     "independence_test",
+    "load",
     "metrics",
     "pnl_test",
+    "read_knowledge",
     "read_table",
     "simulate",
 ]
@@ -46,6 +55,8 @@ _HOMES = {
     "DAGGFlowNet": "gflownets.settings",
     "DeepPNL": "demixing.settings",
     "DirectLiNGAM": "demixing.settings",
+    "Direction": "results.direction",
+    "Effect": "queries.effects",
     "Exact": "samplers.settings",
     "GFlowNet": "gflownets.settings",
     "ICALiNGAM": "demixing.settings",
@@ -53,9 +64,12 @@ _HOMES = {
     "Knowledge": "data.knowledge",
     "LinPNL": "demixing.settings",
     "Result": "results.result",
+    "direction": "orientation",
     "discover": "discovery",
     "independence_test": "pairs",
+    "load": "results.result",
     "pnl_test": "pairs",
+    "read_knowledge": "data.knowledge_files",
     "read_table": "data.reading",
     "simulate": "data.simulation",
 }

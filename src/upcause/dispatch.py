@@ -1,11 +1,13 @@
 """Hand a checked request to its family of methods. JAX is imported only by those that need it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from upcause.arrays import Floats, Ints
+from upcause.arrays import Bools, Floats, Ints
+from upcause.calibration.link_cues import Rows
+from upcause.calibration.run import calibrated
 from upcause.data.artefacts import copies_per_row
 from upcause.data.knowledge import Constraints
 from upcause.data.scaling import Units
@@ -18,14 +20,18 @@ from upcause.demixing.run import demix
 from upcause.demixing.settings import SingleGraph
 from upcause.gflownets.equations import Equation
 from upcause.gflownets.settings import Trained, WithParameters
-from upcause.mechanisms.models import MODELS
+from upcause.mechanisms.models import score_of
+from upcause.queries.filling import filled
 from upcause.results.mechanisms import Mechanisms
 from upcause.results.parameters import Parameters
 from upcause.runtime.progress import Deadline
 from upcause.samplers.posterior import Posterior
-from upcause.samplers.sampling import sample_posterior
+from upcause.samplers.sampling import rough_graph, sample_posterior
 from upcause.samplers.settings import MCMC, Exact
 from upcause.samplers.target import Target
+
+# The links are checked for this long even once the time is up, since they would otherwise get no direction.
+SECONDS_TO_CHECK = 1.0
 
 
 @dataclass(frozen=True)
@@ -37,23 +43,53 @@ class Request:
     columns: Ints
     log_prior: Floats
     constraints: Constraints
-    rng: np.random.Generator
+    seed: int
     deadline: Deadline
+    _targets: dict[str, Target] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
 
     @cached_property
     def arranged(self) -> Table:
         return self.table.rearranged(self.rows, self.columns)
 
     def target(self, model: str) -> Target:
-        return Target(MODELS[model](self.arranged.values, self.arranged.row_weights), self.log_prior, *self.constraints)
+        if model not in self._targets:
+            self._targets[model] = self._target_on(self.arranged, model)
+        return self._targets[model]
+
+    def filled(self, model: str) -> "Request":
+        """The same request, with the missing cells filled in under that model."""
+        deadline = self.deadline.share(0.4)
+
+        def find_graph(table: Table) -> Bools:
+            return rough_graph(self._target_on(table, model), deadline.share(0.4))
+
+        table = filled(self.arranged, model, find_graph, deadline)
+        return replace(self, table=table.rearranged(np.argsort(self.rows), np.argsort(self.columns)))
+
+    def problem(self, values: Floats, observed: Bools, copies: float = 1.0) -> Problem:
+        return Problem(values, observed, self.log_prior, self.constraints.allowed, self.constraints.required, copies)
+
+    def _target_on(self, table: Table, model: str) -> Target:
+        allowed, required, log_odds = self.constraints
+        # An edge's own odds take the place of those that the prior gives a first parent.
+        bonus = None if np.isnan(log_odds).all() else np.nan_to_num(log_odds - (self.log_prior[1] - self.log_prior[0]))
+        return Target(score_of(model, table), self.log_prior, allowed, required, bonus)
 
 
 def sample_graphs(request: Request, settings: Exact | MCMC | Trained | None, model: str) -> Posterior:
+    target, deadline = request.target(model), request.deadline.share(0.9)
     if isinstance(settings, Trained):
         from upcause.gflownets.run import sample_by_gflownet
 
-        return sample_by_gflownet(settings, request.target(model), request.rng, request.deadline)
-    return sample_posterior(request.target(model), settings, request.rng, request.deadline)
+        posterior = sample_by_gflownet(settings, target, request.rng, deadline)
+    else:
+        posterior = sample_posterior(target, settings, request.rng, deadline)
+    rows, names = Rows(np.argsort(request.rows), request.arranged.missing), request.arranged.names
+    return calibrated(posterior, target, names, rows, request.deadline.at_least(SECONDS_TO_CHECK))
 
 
 def sample_with_parameters(request: Request, settings: WithParameters, model: str) -> tuple[Posterior, Parameters]:
@@ -75,11 +111,11 @@ def sample_with_parameters(request: Request, settings: WithParameters, model: st
     checked = replace(checked, log_evidence=checked.log_evidence + in_units, elbo=checked.elbo + in_units)
     if equation.kind == "linear" and table.row_weights.all():
         values, graph = signed.remove(table.values), posterior.best_graph
-        problem = Problem(values, table.row_weights > 0, request.log_prior, *request.constraints)
+        problem = request.problem(values, table.row_weights > 0)
         doubtful, on_fit = doubtful_links(problem, graph, fit_lines(gram_of(values.T), graph))
         posterior, checked = replace(posterior, doubtful=doubtful), replace(checked, reasons=(*checked.reasons, on_fit))
     return replace(posterior, convergence=checked), Parameters(
-        table.names, units, equation, draw, np.argsort(request.columns)
+        table.names, units, equation, draw, np.argsort(request.columns), request.seed
     )
 
 
@@ -89,7 +125,7 @@ def find_one_graph(request: Request, settings: SingleGraph, bootstrap: int) -> t
     # Each column's sign is settled now, so rows that differ only in signs can be ordered too.
     rows = np.argsort(np.round(values @ np.sqrt(2.0 + np.arange(len(table.names))), 9), kind="stable")
     observed = table.row_weights[rows] > 0
-    problem = Problem(values[rows], observed, request.log_prior, *request.constraints, copies_per_row(table))
+    problem = request.problem(values[rows], observed, copies_per_row(table))
     posterior, fit = demix(settings, problem, bootstrap, request.rng, request.deadline)
     in_own_row_order = request.table.rearranged(np.arange(len(rows)), request.columns)
     return posterior, Mechanisms(request.table.names, in_own_row_order, units, fit)

@@ -5,18 +5,18 @@ from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from upcause.arrays import Floats
+from upcause.data.samples import as_pair
 from upcause.data.scaling import Units
 from upcause.demixing.checks import noises_of
 from upcause.demixing.problem import Problem
 from upcause.demixing.run import FEWEST_ROWS_FOR_NETWORKS, fitter_for
 from upcause.demixing.settings import DeepPNL, LinPNL
 from upcause.errors import InputError, whole_number
-from upcause.runtime.compiled import reporting_compilation
+from upcause.runtime.compiled import working
 from upcause.runtime.progress import Deadline
-from upcause.runtime.threads import all_cores, in_parallel
+from upcause.runtime.threads import in_parallel
 from upcause.stats.hsic import Independence, hsic
 
 FEWEST_ROWS_FOR_INDEPENDENCE = 10
@@ -37,7 +37,7 @@ class PNLTest:
 
 def independence_test(x: Any, y: Any) -> Independence:
     """Test whether two samples are independent, by HSIC on their ranks. Rows with a missing value are left out."""
-    return hsic(*_as_pair(x, y, FEWEST_ROWS_FOR_INDEPENDENCE).T)
+    return hsic(*as_pair(x, y, FEWEST_ROWS_FOR_INDEPENDENCE).T)
 
 
 def pnl_test(x: Any, y: Any, *, level: float = 0.05, method: DeepPNL | LinPNL | None = None, seed: int = 0) -> PNLTest:
@@ -55,7 +55,7 @@ def pnl_test(x: Any, y: Any, *, level: float = 0.05, method: DeepPNL | LinPNL | 
     if not isinstance(method, DeepPNL | LinPNL | None):
         raise InputError(f"`method` must be an upcause.DeepPNL or upcause.LinPNL, not {method!r}.")
     whole_number(seed, "The seed")
-    pair = _as_pair(x, y, FEWEST_ROWS_FOR_NETWORKS)
+    pair = as_pair(x, y, FEWEST_ROWS_FOR_NETWORKS)
     pair = Units.of(pair).remove(pair)
     fit, edge = fitter_for(method or DeepPNL(restarts=2)), np.array([[False, True], [False, False]])
 
@@ -66,7 +66,7 @@ def pnl_test(x: Any, y: Any, *, level: float = 0.05, method: DeepPNL | LinPNL | 
         ).equations
         return hsic(values[:, 0], noises_of(equations, values, rng)[:, 1]).p_value
 
-    with all_cores(), reporting_compilation():
+    with working():
         forward, backward = in_parallel(p_value, [pair, pair[:, ::-1]])
     p_values = forward, backward, (independent := hsic(*pair.T).p_value)
     if independent >= level:
@@ -74,31 +74,3 @@ def pnl_test(x: Any, y: Any, *, level: float = 0.05, method: DeepPNL | LinPNL | 
     if (forward >= level) == (backward >= level):
         return PNLTest("undecided" if forward >= level else "neither", *p_values)
     return PNLTest("x->y" if forward >= level else "y->x", *p_values)
-
-
-def _as_pair(x: Any, y: Any, fewest_rows: int) -> Floats:
-    samples = _as_sample(x, "x"), _as_sample(y, "y")
-    if len(samples[0]) != len(samples[1]):
-        raise InputError(f"x and y must be equally long, but have {len(samples[0]):,} and {len(samples[1]):,} values.")
-    pair = np.column_stack(samples)
-    pair = pair[~np.isnan(pair).any(axis=1)]
-    if len(pair) < fewest_rows:
-        raise InputError(f"At least {fewest_rows} rows with both x and y are needed, and there are {len(pair)}.")
-    for name, sample in zip("xy", pair.T, strict=True):
-        if np.isinf(sample).any():
-            raise InputError(f"{name} holds an infinite value. Replace it with NaN to leave that row out.")
-        if sample.min() == sample.max():
-            raise InputError(f"{name} is constant, so there is nothing to test.")
-    return pair
-
-
-def _as_sample(given: Any, name: str) -> Floats:
-    try:
-        cells = np.asarray(given)
-        masked = np.ma.getmaskarray(given) if np.ma.isMaskedArray(given) else False
-        sample = np.where(pd.isna(cells) | masked, np.nan, cells).astype(np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must hold numbers only. Code any categories as numbers first.") from None
-    if sample.shape[1:] not in ((), (1,)) or sample.ndim == 0:
-        raise InputError(f"{name} must be one column of numbers, but has the shape {sample.shape}.")
-    return sample.ravel()

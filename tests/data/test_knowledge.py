@@ -1,8 +1,12 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from upcause import InputError, Knowledge
-from upcause.data.knowledge import read_knowledge
+from upcause.data.knowledge_files import read_knowledge
 
 
 @pytest.mark.parametrize(
@@ -36,7 +40,7 @@ def test_a_required_edge_is_never_dropped_with_its_column():
 def test_knowledge_from_a_file(tmp_path):
     path = tmp_path / "knowledge.json"
     path.write_text('{"tiers": [["a", "b"], ["c"]], "no_edges_within_tiers": [0], "required": [["a", "c"]]}')
-    allowed, required = read_knowledge(path).constraints(["a", "b", "c"])
+    allowed, required, _ = read_knowledge(path).constraints(["a", "b", "c"])
     assert np.argwhere(allowed).tolist() == [[0, 2], [1, 2]]
     assert np.argwhere(required).tolist() == [[0, 2]]
 
@@ -47,3 +51,52 @@ def test_a_bad_file_gets_a_clear_error(content, tmp_path):
     path.write_text(content)
     with pytest.raises(InputError):
         read_knowledge(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "/knowledge\naddtemporal\n1* a b\n2 x.1 x.2\n3 z\n\nforbiddirect\na z\n\nrequiredirect\nb x.2\n",
+        '// A comment\r\n/knowledge\r\nAddTemporal\r\n5\tz\r\n0*  a  b\r\n3 x*\r\nrequiredirect\r\nb "x 2"\r\nforbiddengroup\r\na\r\nz',
+        "/knowledge comma\naddtemporal\n0* a, b\n1 x 1, x 2\n2 z\nforbiddirect\na, z\nrequiredirect\nb, x 2",
+    ],
+)
+def test_tetrad_files_say_what_json_does(text, tmp_path):
+    names = ["a", "b", "x 1", "x 2", "z"]
+    (tmp_path / "known.txt").write_text(text, newline="")
+    expected = Knowledge([("b", "x 2")], [("a", "z"), ("a", "b"), ("b", "a")], [["a", "b"], ["x 1", "x 2"], ["z"]])
+    np.testing.assert_equal(
+        read_knowledge(tmp_path / "known.txt", names).constraints(names), expected.constraints(names)
+    )
+
+
+def test_a_tetrad_tier_may_cause_only_the_next(tmp_path):
+    (tmp_path / "known.txt").write_text("addtemporal\n1- a\n2 b\n3 c")
+    assert read_knowledge(tmp_path / "known.txt").forbidden == (("a", "c"),)
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            ["/knowledge", "addtemporal", "forbiddirect", "requiredgroup", "1* a", "a b", "a", '"', "*", "[", "\0"]
+        )
+    )
+)
+def test_any_tetrad_text_is_read_or_refused(tmp_path_factory, lines):
+    path = tmp_path_factory.getbasetemp() / "fuzzed.txt"
+    path.write_text("\n".join(lines))
+    with suppress(InputError):
+        assert read_knowledge(path, "ab").constraints("ab").allowed.shape == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("knowledge", "message"),
+    [
+        ({"probabilities": {("a", "b"): 1.0}}, "between 0 and 1"),
+        ({"probabilities": {("a", "b"): 0.6, ("b", "a"): 0.5}}, "add up to less than 1"),
+        ({"probabilities": {("a", "b"): 0.6}, "tiers": [["b"], ["a"]]}, "other knowledge settles it"),
+    ],
+)
+def test_impossible_probabilities_are_refused(knowledge, message):
+    with pytest.raises(InputError, match=message):
+        Knowledge(**knowledge).constraints("ab")

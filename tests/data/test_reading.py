@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from upcause import InputError, read_table
-from upcause.data.table import as_table
+from upcause.data.intake import as_table
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(

@@ -6,7 +6,7 @@ import pytest
 
 from upcause import InputError
 from upcause.data.artefacts import without_artefacts
-from upcause.data.table import as_table
+from upcause.data.intake import as_table
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(RNG.normal(size=(40, 3)), columns=["a", "b", "c"])
@@ -42,7 +42,9 @@ def test_kinds_are_inferred():
         (RNG.permutation(40), "numbers the rows"),
         (pd.date_range("2020-01-01", periods=40), "holds dates"),
         (pd.period_range("2020-01", periods=40, freq="M"), "holds dates"),
-        (list("abcd") * 10, "more than two values"),
+        (["1 May 2020", "2 May 2020", "3 June 2020", "4 June 2020"] * 10, "holds dates"),
+        ([f"remark {row}" for row in range(40)], "holds free text"),
+        (FRAME["a"].where(FRAME.index < 6), "only 6 of 40 rows"),
         (FRAME["a"] - 2 * FRAME["c"], "follows exactly from 'a', 'c'"),
     ],
 )
@@ -58,9 +60,27 @@ def test_ranks_and_tight_relations_are_kept():
     assert len(as_table(FRAME.assign(d=FRAME["a"] + 1e-4 * RNG.normal(size=40))).names) == 4
 
 
-def test_most_rows_are_never_dropped_for_one_gappy_column():
-    with pytest.raises(InputError, match=r"Only 10 of 40 rows.*'c'"):
-        as_table(FRAME.assign(c=FRAME["c"][:10]))
+def test_rows_are_dropped_for_their_gaps_only_if_they_are_few():
+    few, many = (as_table(FRAME.assign(c=FRAME["c"][:known])) for known in (39, 10))
+    assert (len(few.values), few.missing.sum()) == (39, 0)
+    assert (len(many.values), many.missing.sum()) == (40, 30)
+
+
+def test_kinds_can_be_overridden():
+    frame = FRAME[["a"]].assign(
+        site=[3, 1, 2, 7] * 10, dose=["High", "low", "mid ", None, "low"] * 8, visits=RNG.poisson(30, 40)
+    )
+    assert as_table(frame).kinds == ("continuous", "ordinal", "categorical", "count")
+    table = as_table(frame, kinds={"site": "categorical", "dose": ["low", "mid", "high"], "visits": "continuous"})
+    assert table.kinds == ("continuous", "categorical", "ordinal", "continuous")
+    assert table.levels[1:3] == ((1, 2, 3, 7), ("low", "mid", "high"))
+    np.testing.assert_array_equal(table.values[:3, 2], [2, 0, 1])
+
+
+def test_categories_under_other_names_are_used_once():
+    table = as_table(FRAME.assign(site=list("abcd") * 10, code=[4, 1, 9, 2] * 10))
+    assert table.names == ("a", "b", "c", "site")
+    assert "'code' is set aside: it follows exactly from 'site'" in table.notices[0]
 
 
 def test_equal_rows_that_chance_explains_all_count():
@@ -106,6 +126,10 @@ def test_interventions_give_each_column_its_own_rows():
     ("source", "options", "message"),
     [
         (np.zeros(10), {}, "rows and columns"),
+        (FRAME, {"kinds": {"a": "fuzzy"}}, "cannot be of the kind 'fuzzy'"),
+        (FRAME, {"kinds": {"a": "binary"}}, "it has 40 values"),
+        (FRAME.assign(d=list("xyzw") * 10), {"kinds": {"d": "ordinal"}}, "List its values in order"),
+        (FRAME.assign(d=list("xyzw") * 10), {"kinds": {"d": list("xyz")}}, "holds 'w' in row 3"),
         (42, {}, "not a table"),
         ("absent.csv", {}, "Cannot read 'absent.csv'"),
         (np.zeros((5, 1001)), {}, "limit is 1,000"),

@@ -15,10 +15,10 @@ from upcause.demixing.networks.design import Design
 from upcause.demixing.networks.features import RampFeatures
 from upcause.demixing.networks.loss import WILD_SHARE, Rows, drawn_gates, log_likelihoods, open_probabilities
 from upcause.demixing.networks.reading import strongest_dag
-from upcause.demixing.networks.sketch import entropy
 from upcause.demixing.networks.starts import random_start
 from upcause.demixing.problem import Problem
 from upcause.graphs.features import ancestors
+from upcause.stats.entropy import entropy
 
 ALL_EDGES = ~np.eye(3, dtype=bool)
 

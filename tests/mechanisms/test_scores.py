@@ -4,9 +4,11 @@ from oracles import joint_evidence, joint_evidence_row_by_row
 from scipy import stats
 
 import upcause
+from upcause.data.table import Table
+from upcause.mechanisms.bge import BGeScore
 from upcause.mechanisms.columns import SCORES, prepare_column
 from upcause.mechanisms.likelihood import Mechanism, evaluate
-from upcause.mechanisms.models import MODELS
+from upcause.mechanisms.models import score_of as score_of_table
 from upcause.mechanisms.selection import transform_at_edges
 from upcause.stats.density import density_basis
 
@@ -15,7 +17,7 @@ NONE = np.empty(0, np.int64)
 
 def score_of(model, *columns):
     values = np.column_stack(columns).astype(float)
-    return MODELS[model](values, np.ones(values.shape, np.int64))
+    return score_of_table(model, Table.of(tuple(range(values.shape[1])), values))
 
 
 def gain(score, child, *parents):
@@ -35,7 +37,7 @@ def test_bge_counts_each_row_as_often_as_its_weight_says():
     values, weights = stats.zscore(rng.normal(size=(40, 3))), rng.integers(3, size=(40, 3))
     rows = np.repeat(values, weights[:, 1], axis=0)
     expected = joint_evidence(rows) - joint_evidence(rows[:, [0, 2]])
-    assert MODELS["gaussian"](values, weights).assess(1, np.array([0, 2])).log_evidence == pytest.approx(expected)
+    assert BGeScore(values, weights).assess(1, np.array([0, 2])).log_evidence == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("distort", [lambda y: y, np.exp, np.cbrt])

@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -6,16 +7,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import upcause
+from upcause.data.table import Table
+from upcause.demixing.bootstrap import draw_among
+from upcause.results.contents import Contents, Run
 from upcause.results.diagnostics import Diagnostics
 from upcause.results.drawing import BOX_HEIGHT, lay_out
-from upcause.results.result import Result, Run
+from upcause.results.draws import Pool
+from upcause.results.result import Result
 from upcause.samplers.posterior import Convergence, Posterior
 
 
 def result_with(probabilities, names, converged=True, doubtful=None):
-    posterior = Posterior("exact", probabilities, probabilities > 0.5, None, Convergence(converged, ()), doubtful)
+    best = np.triu(probabilities > 0.5)
+    posterior = Posterior(
+        "exact", probabilities, best, partial(draw_among, best[None]), Convergence(converged, ()), doubtful
+    )
+    table = Table.of(tuple(names), np.random.default_rng(0).normal(size=(30, len(names))))
+    run = Run("the table", 30, "gaussian", "exact", "sparse", 0)
     return Result(
-        tuple(names), posterior, Diagnostics(converged, ()), Run("the table", 10, "auto", "exact", "sparse", 0)
+        Contents(table, posterior, Pool(posterior.draw, len(names), 0), Diagnostics(converged, ()), run, "gaussian")
     )
 
 
@@ -58,7 +68,8 @@ def test_boxes_never_overlap_and_each_line_joins_its_own_two(size, density, seed
     rng = np.random.default_rng(seed)
     names = [f"{at}{'x' * rng.integers(40)}" for at in range(size)]
     links = result_with((rng.random((size, size)) < density) * rng.choice([0.3, 0.5], (size, size)), names).edges()
-    drawing = lay_out(names, links, rng.permutation(size))
+    position = rng.permutation(size)
+    drawing = lay_out(names, links, position[:, None] < position)
     for first, second in combinations(drawing.boxes, 2):
         assert abs(first.y - second.y) >= BOX_HEIGHT or abs(first.x - second.x) >= (first.width + second.width) / 2
     assert len(drawing.lines) == (links["status"] != "weak").sum()

@@ -4,11 +4,14 @@ from arviz_stats.base import array_stats
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.signal import lfilter
 
 from upcause.stats.convergence import agreement
 from upcause.stats.density import add_intervals, add_points, density_basis, tabulate
-from upcause.stats.dependence import NULL_DEVIATION, excess_dependence
+from upcause.stats.dependence import NULL_DEVIATION, excess_between, rank_polynomials
+from upcause.stats.hidden_cause import fit_hidden_cause
 from upcause.stats.linalg import invert
+from upcause.stats.serial import inflation, memory
 
 
 def sticky_chains(flip, chains=4, draws=8192):
@@ -55,6 +58,10 @@ def test_the_inverse_matches_lapack(size, seed):
     assert log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1])
 
 
+def excess_dependence(first, second):
+    return excess_between(rank_polynomials(first), rank_polynomials(second))
+
+
 def test_excess_dependence_is_centred_under_independence_and_sees_a_ring():
     rng = np.random.default_rng(0)
     null = [excess_dependence(rng.standard_cauchy(300), rng.normal(size=300).round()) for _ in range(400)]
@@ -62,3 +69,31 @@ def test_excess_dependence_is_centred_under_independence_and_sees_a_ring():
     assert np.std(null) == pytest.approx(NULL_DEVIATION, rel=0.15)
     angle = rng.uniform(0, 2 * np.pi, 300)
     assert excess_dependence(np.sin(angle), np.cos(angle)) > 50
+
+
+@pytest.mark.parametrize("correlation", [0.5, 0.8, 0.95])
+def test_memory_is_that_of_an_autoregression_either_way_round(correlation):
+    series = lfilter([1], [1, -correlation], np.random.default_rng(0).normal(size=5000))
+    assert memory(series) == memory(series[::-1]) == pytest.approx(correlation, abs=0.03)
+
+
+def test_sorted_and_trending_rows_have_no_memory():
+    for rng in np.random.default_rng(1).spawn(100):
+        key = np.sort(rng.normal(size=rng.integers(30, 2000)))
+        assert memory(key) == memory(key + 0.5 * rng.normal(size=len(key))) == 0
+
+
+def test_inflation_is_the_variance_of_a_chance_correlation():
+    first, second = (
+        lfilter([1], [1, -own], np.random.default_rng(seed).normal(size=(400, 2000)))
+        for seed, own in enumerate((0.8, 0.6))
+    )
+    correlations = [np.corrcoef(*pair)[0, 1] for pair in zip(first, second, strict=True)]
+    assert 2000 * np.var(correlations) == pytest.approx(inflation(0.8, 0.6), rel=0.2)
+
+
+def test_a_hidden_normal_cause_gains_the_mutual_information():
+    hidden, first, second = np.random.default_rng(2).normal(size=(3, 20_000))
+    fit = fit_hidden_cause(hidden + 0.5 * first, hidden + 0.5 * second)
+    assert fit.gain == pytest.approx(-0.5 * np.log(1 - 0.8**2), abs=0.02)
+    assert fit.misfit < 0.01

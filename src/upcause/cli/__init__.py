@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from upcause.cli.commands import discover, simulate
+from upcause.cli.commands import direction, discover, simulate
+from upcause.cli.questions import effect, export, report
 from upcause.errors import InputError
 
 BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
@@ -21,8 +22,9 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-app.command(discover)
-app.command(simulate)
+COMMANDS: list[Callable[..., None]] = [discover, direction, effect, report, export, simulate]
+for place, command in enumerate(COMMANDS):
+    app.command(command, sort_key=place)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

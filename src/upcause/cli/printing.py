@@ -14,10 +14,15 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
+from upcause.data.names import listing
 from upcause.runtime.progress import listening
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from upcause.data.table import Table
+    from upcause.queries.effects import Effect
+    from upcause.results.direction import Direction
     from upcause.results.result import Result
 
 SECONDS_BETWEEN_LINES = 5.0
@@ -52,8 +57,12 @@ def showing_progress() -> Iterator[None]:
 
 
 def tell_what_was_read(table: "Table") -> None:
-    kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(table.kinds).most_common())
-    tell(f"Read {table.source}{table.form}: {len(table.values):,} rows, {len(table.names)} variables ({kinds}).")
+    parts = []
+    for kind, count in Counter(table.kinds).most_common():
+        names = [name for name, own in zip(table.names, table.kinds, strict=True) if own == kind]
+        parts.append(f"{count} {kind}" + ("" if kind == "continuous" else f": {listing(names, most=6)}"))
+    size = f"{len(table.values):,} rows, {len(table.names)} variables"
+    tell(f"Read {table.source}{table.form}: {size} ({'; '.join(parts)}).")
 
 
 def print_links(result: "Result") -> None:
@@ -68,10 +77,32 @@ def print_links(result: "Result") -> None:
     lines = ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]
     closing = [result.summary, result.diagnostics.verdict, *result.diagnostics.reasons]
     if result.mechanisms and result.mechanisms.coefficients is not None:
-        lines += ["", *map(_printable, repr(result.mechanisms).split("\n"))]
-    text = "\n".join([*lines, "", *closing] if len(rows) > 1 else closing)
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+        lines += ["", *repr(result.mechanisms).split("\n")]
+    _print([*lines, "", *closing] if len(rows) > 1 else closing)
+
+
+def print_direction(answer: "Direction", as_json: bool) -> None:
+    fields = {name: getattr(answer, name) for name in ("verdict", "probability", "lead", "discount", "notices")}
+    _print(
+        [
+            json.dumps(dict(zip("xy", answer.names, strict=True)) | fields)
+            if as_json
+            else f"{answer.verdict}: {answer.summary}"
+        ]
+    )
+
+
+def print_answer(effect: "Effect", as_json: bool) -> None:
+    fields = {name: value for name, value in asdict(effect).items() if name != "draws"}
+    _print([json.dumps(fields)] if as_json else str(effect).split("\n"))
+
+
+def print_curve(curve: "pd.DataFrame", as_json: bool) -> None:
+    _print(
+        [json.dumps(curve.to_dict("records"))]
+        if as_json
+        else curve.to_string(index=False, float_format="{:.4g}".format).split("\n")
+    )
 
 
 def print_json(result: "Result") -> None:
@@ -79,6 +110,7 @@ def print_json(result: "Result") -> None:
     content = {
         "run": asdict(result.run),
         "variables": list(result.names),
+        "kinds": result.kinds.tolist(),
         "edges": result.edges().to_dict("records"),
         "edge_probabilities": result.edge_probabilities.to_numpy().tolist(),
         "graph": list(result.graph.edges),
@@ -89,6 +121,11 @@ def print_json(result: "Result") -> None:
         if (coefficients := result.mechanisms.coefficients) is not None:
             content["coefficients"] = coefficients.to_numpy().tolist()
     print(json.dumps(content, allow_nan=False))
+
+
+def _print(lines: list[str]) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print("\n".join(map(_printable, lines)).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _printable(text: str) -> str:

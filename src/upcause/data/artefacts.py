@@ -39,28 +39,23 @@ def _without_copied_rows(table: Table) -> Table:
         return table
     notice = f"{copied.sum():,} rows are exact copies of other rows, and do not count again."
     kept = table.rearranged(np.flatnonzero(~copied), np.arange(len(table.names)))
-    return replace(kept, notices=(*table.notices, notice))
+    return kept.noting(notice)
 
 
 def _without_transformed_columns(table: Table) -> Table:
     """Set aside a column that is a monotone curve of one to its left, such as its logarithm."""
-    values, sources = table.values, dict[int, int]()
-    fine = np.array([len(np.unique(column)) >= FEWEST_LEVELS for column in values.T])
+    values, sources = table.values[~table.missing.any(axis=1)], dict[int, int]()
+    if len(values) < FEWEST_ROWS_FOR_TRANSFORM or len(table.names) == 2 or not np.ptp(values, axis=0).all():
+        return table
+    fine = np.array([len(np.unique(column)) >= FEWEST_LEVELS for column in values.T]) & ~table.unordered
     agreement = np.asarray(np.corrcoef(pd.DataFrame(values).rank().to_numpy().T))
     for source, copy in np.argwhere(np.triu(np.abs(agreement) > 0.999, 1) & fine & fine[:, None]).tolist():
         pair = standardise(values[:, [source, copy]]) * [1.0, np.sign(agreement[source, copy])]
         is_monotone = (np.diff(pair[np.lexsort(pair.T[::-1]), 1]) >= 0).all()
         if is_monotone and np.mean(pair[:, 0] * pair[:, 1]) < 0.9999:  # A tight line is a finding.
             sources.setdefault(copy, source)
-    kept = np.setdiff1d(np.arange(len(fine)), list(sources))
-    if not sources or len(kept) < 2 or len(values) < FEWEST_ROWS_FOR_TRANSFORM:
-        return table
-    notices = [
-        f"Column {str(table.names[copy])!r} is set aside: it is a monotone function of {str(table.names[source])!r}."
-        for copy, source in sources.items()
-    ]
-    unused = (*table.unused, *(table.names[copy] for copy in sources))
-    return replace(table.rearranged(np.arange(len(values)), kept), unused=unused, notices=(*table.notices, *notices))
+    reasons = {copy: f"is a monotone function of {str(table.names[source])!r}" for copy, source in sources.items()}
+    return table.without(reasons) if len(reasons) < len(fine) - 1 else table
 
 
 def _with_wild_cells_tamed(table: Table) -> Table:
@@ -73,7 +68,7 @@ def _with_wild_cells_tamed(table: Table) -> Table:
             steps = np.searchsorted(levels, level) - np.searchsorted(levels, np.clip(level, low, high))
             column[column == level] = np.clip(level, low, high) + 0.05 * spread * steps
             notices.append(f"The value {level:g} in column {str(name)!r} is far from all others. Only its rank counts.")
-    return replace(table, values=values, notices=(*table.notices, *notices))
+    return replace(table, values=values).noting(*notices)
 
 
 def without_wild_rows(table: Table) -> Table:
@@ -86,7 +81,7 @@ def without_wild_rows(table: Table) -> Table:
         return table
     names = listing([name for name, has in zip(table.names, wild[lone].any(axis=0), strict=True) if has], most=5)
     notice = f"{lone.sum():,} of {len(lone):,} rows are left out, for a value far from all others in {names}."
-    return replace(kept, notices=(*table.notices, notice))
+    return kept.noting(notice)
 
 
 def copies_per_row(table: Table) -> float:

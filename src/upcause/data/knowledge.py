@@ -1,17 +1,14 @@
 """What the user knows about the graph beforehand."""
 
-import json
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from itertools import permutations
-from pathlib import Path
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
-from upcause.arrays import Bools
-from upcause.data.names import find_column, listing
-from upcause.data.reading import decode, read_bytes
+from upcause.arrays import Bools, Floats
+from upcause.data.names import find_column
 from upcause.errors import InputError
 
 Edge = tuple[Hashable, Hashable]
@@ -22,6 +19,8 @@ class Constraints(NamedTuple):
 
     allowed: Bools
     required: Bools
+    log_odds: Floats
+    """NaN where the user gave no probability."""
 
 
 @dataclass(frozen=True)
@@ -29,20 +28,24 @@ class Knowledge:
     """Edges that every graph has, edges that none has, and tiers.
 
     Edges are (cause, effect) pairs of column names. No edge runs from a later tier to an earlier one;
-    columns in no tier are free.
+    columns in no tier are free. `probabilities` gives some edges a prior of their own, which the data can overturn.
     """
 
     required: Sequence[Edge] = ()
     forbidden: Sequence[Edge] = ()
     tiers: Sequence[Sequence[Hashable]] = ()
+    probabilities: Mapping[Edge, float] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "required", _as_edges(self.required, "required"))
         object.__setattr__(self, "forbidden", _as_edges(self.forbidden, "forbidden"))
         object.__setattr__(self, "tiers", _as_lists(self.tiers, "tiers", '[["a"], ["b", "c"]]'))
+        object.__setattr__(self, "probabilities", _as_probabilities(self.probabilities))
         self._refuse_contradictions()
 
-    def constraints(self, names: Sequence[Hashable], unused: Sequence[Hashable] = ()) -> Constraints:
+    def constraints(
+        self, names: Sequence[Hashable], unused: Sequence[Hashable] = (), context: Iterable[Hashable] = ()
+    ) -> Constraints:
         """Apply the knowledge to the columns `names`. What it forbids of `unused` columns is moot."""
         everything = [*names, *unused]
         allowed = ~np.eye(len(everything), dtype=bool)
@@ -62,8 +65,29 @@ class Knowledge:
             members = [find_column(name, everything, "A tier") for name in tier]
             allowed[np.ix_(members, earlier)] = False
             earlier += members
+        for name in context:
+            if required[:, place := find_column(name, everything, "context")].any():
+                raise InputError(f"Column {name!r} is context, which nothing causes. Drop the required edges into it.")
+            allowed[:, place] = False
         used = np.s_[: len(names), : len(names)]
-        return Constraints((allowed & ~required.T)[used], required[used])
+        allowed &= ~required.T
+        return Constraints(allowed[used], required[used], self._log_odds(everything, allowed, required)[used])
+
+    def _log_odds(self, names: Sequence[Hashable], allowed: Bools, required: Bools) -> Floats:
+        """The odds of each edge against no link. An edge and its reverse cannot both be there."""
+        given = np.full(allowed.shape, np.nan)
+        for edge, probability in self.probabilities.items():
+            ends = tuple(find_column(name, names, "An edge with a probability") for name in edge)
+            if required[ends] or not allowed[ends]:
+                raise InputError(
+                    f"The edge {_arrow(edge)} has a probability, but other knowledge settles it. Drop one."
+                )
+            given[ends] = probability
+        unlinked = 1.0 - given - np.nan_to_num(given.T)
+        if (unlinked <= 0).any():
+            edge = tuple(names[end] for end in np.argwhere(unlinked <= 0)[0])
+            raise InputError(f"The probabilities of {_arrow(edge)} and its reverse must add up to less than 1.")
+        return np.asarray(np.log(given / unlinked))
 
     def _refuse_contradictions(self) -> None:
         tier_of: dict[str, int] = {}
@@ -90,23 +114,6 @@ class Knowledge:
                     )
 
 
-def read_knowledge(path: Path) -> Knowledge:
-    """Read a JSON object with any of `required`, `forbidden`, `tiers` and `no_edges_within_tiers`."""
-    try:
-        content = json.loads(decode(read_bytes(path), path.name))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path.name} is not valid JSON: {error}.") from None
-    keys = ("required", "forbidden", "tiers", "no_edges_within_tiers")
-    if not isinstance(content, dict) or set(content) - set(keys):
-        raise InputError(f"{path.name} must hold a JSON object with no other keys than {listing(keys)}.")
-    closed = content.pop("no_edges_within_tiers", [])
-    knowledge = Knowledge(**content)
-    if not isinstance(closed, list) or any(tier not in range(len(knowledge.tiers)) for tier in closed):
-        raise InputError(f"`no_edges_within_tiers` in {path.name} must list tier numbers, counted from 0.")
-    within = [edge for tier in closed for edge in permutations(knowledge.tiers[int(tier)], 2)]
-    return replace(knowledge, forbidden=[*knowledge.forbidden, *within])
-
-
 def _as_lists(given: Iterable[Iterable[Hashable]] | None, what: str, example: str) -> tuple[tuple[Hashable, ...], ...]:
     entries = [] if given is None else list(given) if isinstance(given, Iterable) else [given]
     for entry in entries:
@@ -121,6 +128,19 @@ def _as_edges(given: Iterable[Edge], what: str) -> tuple[tuple[Hashable, ...], .
         if len(edge) != 2:
             raise InputError(f"Each {what} edge is a pair (cause, effect), and {edge!r} is not.")
     return edges
+
+
+def _as_probabilities(given: object) -> dict[tuple[Hashable, ...], float]:
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"`probabilities` must be like {{('cause', 'effect'): 0.8}}, not {given!r}.")
+    probabilities = dict(zip(_as_edges(given or (), "probabilities"), (given or {}).values(), strict=True))
+    for edge, probability in probabilities.items():
+        if not (isinstance(probability, Real) and 0 < float(probability) < 1):
+            raise InputError(
+                f"The probability of {_arrow(edge)} must lie between 0 and 1, not {probability!r}. "
+                "To be certain of an edge, require or forbid it."
+            )
+    return probabilities
 
 
 def _arrow(path: Iterable[Hashable]) -> str:

@@ -3,13 +3,19 @@
 import numpy as np
 
 from upcause.arrays import Bools, Floats
-from upcause.demixing.problem import Equations, Fit, Problem, spread_ties
-from upcause.samplers.discount import judge_misfit
-from upcause.stats.dependence import excess_between, rank_polynomials
+from upcause.demixing.problem import Equations, Fit, Problem
+from upcause.stats.dependence import (
+    CLEAR_DEPENDENCE,
+    NULL_DEVIATION,
+    USUAL_DEPENDENCE,
+    excess_between,
+    rank_polynomials,
+)
+from upcause.stats.entropy import spread_ties
 
 MOST_ROWS = 5000
-# At this discount the model is so far off that no direction can be relied on.
-HOPELESS = 10.0
+# With this many nats more than usual on the typical edge, the model is so far off that no direction can be relied on.
+HOPELESS = 1.5
 # A column is coarse if this share of the rows have one value.
 COARSE_SHARE, FEWEST_TIES = 0.06, 5
 NEAR_COPY = 0.995
@@ -40,9 +46,8 @@ def doubtful_links(problem: Problem, graph: Bools, equations: Equations) -> tupl
     rows = rng.permutation(problem.rows)[:MOST_ROWS]
     values = problem.values[rows]
     misfits = edge_misfits(values, noises_of(equations, values, rng), problem.observed[rows], graph)
-    misfit = judge_misfit(graph, misfits / problem.copies)
-    misfitting = (graph & misfit.doubtful).any(axis=0) | (misfit.discount >= HOPELESS)
-    doubtful = graph & misfitting
+    misfits /= problem.copies
+    doubtful = graph & ((misfits > CLEAR_DEPENDENCE).any(axis=0) | _is_hopeless(misfits[graph]))
     if not doubtful.any():
         return doubtful, "No noise clearly depends on its variable's parents."
     return doubtful | doubtful.T, (
@@ -69,6 +74,14 @@ def biased_links(problem: Problem, fit: Fit) -> tuple[Bools, list[str]]:
         "Links from a column with few values, or many ties, are left undecided: this method favours it as a cause."
     )
     return biased | biased.T, [sentence] if from_coarse.any() else []
+
+
+def _is_hopeless(misfits: Floats) -> bool:
+    if not len(misfits):
+        return False
+    # A few edges that fit terribly must not condemn all the others.
+    typical = np.minimum(misfits, max(CLEAR_DEPENDENCE, np.quantile(misfits, 0.75, method="higher"))).mean()
+    return bool(typical - USUAL_DEPENDENCE - 2.0 * NULL_DEVIATION / np.sqrt(len(misfits)) >= HOPELESS)
 
 
 def _beside(curves: Floats, lines: Floats) -> Floats:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
-
 from upcause.arrays import Bools, Floats, Ints
 
 
@@ -58,17 +56,3 @@ class Fit:
     """The links, marked both ways, that fit about as well reversed."""
     converged: bool
     reasons: tuple[str, ...]
-
-
-def spread_ties(values: Floats, rng: np.random.Generator) -> Floats:
-    """Spread each repeated value over the interval that it was rounded from, so that a density can describe it."""
-    spread = values.copy()
-    for column in spread.T:
-        if np.diff(np.sort(column)).all():
-            continue
-        levels, level_of_row, repeats = np.unique(column, return_inverse=True, return_counts=True)
-        gaps = np.pad(np.diff(levels), 1, mode="edge") if len(levels) > 1 else np.ones(2)
-        # The nearer neighbour sets the width, so that a real gap between clusters stays empty.
-        widths = np.where(repeats > 1, np.minimum(gaps[1:], gaps[:-1]), 0.0)
-        column += widths[level_of_row] * rng.uniform(-0.5, 0.5, len(column))
-    return spread

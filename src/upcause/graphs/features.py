@@ -30,3 +30,16 @@ def chained(first: Bools, second: Bools) -> Bools:
 def causal_order(graph: Bools) -> Ints:
     """The variables of one DAG, with every cause before its effects."""
     return np.argsort(ancestors(graph).sum(axis=0), kind="stable")
+
+
+def downstream(graphs: Bools, starts: Bools) -> Bools:
+    """In each graph of a stack, the variables marked in `starts` and all that they lead to."""
+    reached = np.array(np.broadcast_to(starts, graphs.shape[:2]))
+    newest = reached
+    while newest.any():
+        graph, variable = np.nonzero(newest)
+        newest = np.zeros_like(reached)
+        np.logical_or.at(newest, graph, graphs[graph, variable])
+        newest &= ~reached
+        reached |= newest
+    return reached

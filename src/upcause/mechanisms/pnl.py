@@ -11,12 +11,9 @@ from upcause.arrays import Bools, Floats, Ints
 from upcause.mechanisms.bge import PRIOR_SCALE, BGeScore
 from upcause.mechanisms.columns import SCORES, VALUES, normality_of_values
 from upcause.mechanisms.flexible import FlexibleFits
-from upcause.mechanisms.interpolation import InterpolatedScore
 from upcause.mechanisms.relevance import RIDGE
 from upcause.mechanisms.score import NO_PARENTS, Assessment, LocalScore
 from upcause.mechanisms.selection import Families
-from upcause.runtime.threads import in_parallel
-from upcause.stats.dependence import excess_dependence
 
 # The log prior odds against the flexible families.
 FLEXIBLE_COST = 3.0
@@ -36,11 +33,13 @@ THINNED_ROWS = 1500
 
 
 class PNLScore(LocalScore):
-    def __init__(self, values: Floats, row_weights: Ints, families: Families) -> None:
+    def __init__(self, values: Floats, row_weights: Ints, families: Families, unordered: Bools | None = None) -> None:
+        """`unordered` marks the columns of categories."""
+        self._unordered = np.zeros(values.shape[1], bool) if unordered is None else unordered
         self.rows, self.variables = values.shape
-        self._values, self._row_weights, self._families = values, row_weights, families
-        self._fits = FlexibleFits(values, row_weights, families)
-        responses = self._fits.responses
+        self.values, self.row_weights, self._families = values, row_weights, families
+        self.fits = FlexibleFits(values, row_weights, families, self._unordered)
+        responses = self.fits.responses
 
         # BGe's own ridge would hand every tight relation to the flexible families.
         ridge = max(PRIOR_SCALE * min(1.0, 100 / self.rows) ** 2, RIDGE * self.rows)
@@ -50,9 +49,9 @@ class PNLScore(LocalScore):
             j: responses[j].features[line, np.argsort(responses[j].rows, kind="stable")].astype(np.float64)
             for j in np.flatnonzero(~self._has_all_rows).tolist()
         }
-        self._gaussian = BGeScore(self._fits.features[:, line].T.astype(np.float64), row_weights, ridge, as_effect)
+        self.gaussian = BGeScore(self.fits.features[:, line].T.astype(np.float64), row_weights, ridge, as_effect)
         self._gaussian_offsets = [
-            (0.0 if families.distorted else normality_of_values(response)) - self._gaussian.assess(j, NO_PARENTS)[0]
+            (0.0 if families.distorted else normality_of_values(response)) - self.gaussian.assess(j, NO_PARENTS)[0]
             for j, response in enumerate(responses)
         ]
         self._commonest = [response.counts[response.tied].max(initial=0.0) for response in responses]
@@ -63,42 +62,27 @@ class PNLScore(LocalScore):
         return Assessment(evidence + self._inversion_gain(child, strongest), promise)
 
     def suggest(self, child: int, pools: Bools, incumbents: Bools) -> Bools:
-        return self._gaussian.suggest(child, pools, incumbents)
-
-    def misfits(self, graph: Bools) -> Floats:
-        noises = in_parallel(
-            lambda j: self._fits.noise_quantiles(j, np.flatnonzero(graph[:, j])), range(self.variables)
-        )
-
-        def misfit(edge: Ints) -> float:
-            cause, effect = edge
-            on_cause = excess_dependence(self._values[:, cause], noises[effect])
-            return (on_cause + excess_dependence(noises[cause], noises[effect])) / 2
-
-        misfits = np.zeros(graph.shape)
-        misfits[graph] = in_parallel(misfit, np.argwhere(graph))
-        return misfits
-
-    def coarsened(self, tolerance: float) -> LocalScore:
-        return InterpolatedScore(self, self._gaussian, self._fits.known_sets(), tolerance)
+        return self.gaussian.suggest(child, pools, incumbents)
 
     def thinned(self) -> LocalScore | None:
         if self.rows <= 2 * THINNED_ROWS:
             return None
         chosen = ((np.arange(THINNED_ROWS) + 0.5) * self.rows / THINNED_ROWS).astype(np.int64)
-        values, row_weights = self._values[chosen], self._row_weights[chosen]
+        values, row_weights = self.values[chosen], self.row_weights[chosen]
         if any(len(np.unique(column[counts > 0])) < 2 for column, counts in zip(values.T, row_weights.T, strict=True)):
             return None
-        return PNLScore(values, row_weights, self._families)
+        return PNLScore(values, row_weights, self._families, self._unordered)
 
     def _over_families(self, child: int, parents: Ints) -> Assessment:
-        gaussian, gaussian_promise = self._gaussian.assess(child, parents)
-        gaussian += self._gaussian_offsets[child]
-        flexible, promise = self._fits.assess(child, parents)
+        flexible, promise = self.fits.assess(child, parents)
         parent_cost = PARENT_SHARE * max(flexible, 0.0)
+        if child in self.fits.splits:  # Categories have no normal scores.
+            return Assessment(flexible - parent_cost * len(parents), promise)
+        gaussian, gaussian_promise = self.gaussian.assess(child, parents)
+        gaussian += self._gaussian_offsets[child]
         flexible -= FLEXIBLE_COST + parent_cost * len(parents)
         # A lead within the rank noise is forfeited, and one of twice that counts in full.
-        doubt = RANK_NOISE * self._gaussian.signal_to_noise(child, parents)
+        doubt = RANK_NOISE * self.gaussian.signal_to_noise(child, parents)
         flexible -= min(max(2 * doubt - (flexible - gaussian), 0.0), doubt)
         evidence = float(np.logaddexp(gaussian, flexible))
 
@@ -114,15 +98,18 @@ class PNLScore(LocalScore):
         if self._commonest[child] < COARSE_SHARE * self.rows or not self._has_all_rows[child]:
             return 0.0
         parents_with_all_rows = parents[self._has_all_rows[parents]].tolist()
-        leads = {j: self._gain(j, NO_PARENTS, child) - self._gain(child, NO_PARENTS, j) for j in parents_with_all_rows}
+        leads = {
+            j: self._plain_gain(j, NO_PARENTS, child) - self._plain_gain(child, NO_PARENTS, j)
+            for j in parents_with_all_rows
+        }
         turned = max(leads, key=leads.__getitem__, default=None)
         if turned is None or leads[turned] <= SMALLEST_LEAD:
             return 0.0
         others = parents[parents != turned]
-        inverted = self.assess(child, others).log_evidence + self._gain(turned, others, child)
+        inverted = self.assess(child, others).log_evidence + self._plain_gain(turned, others, child)
         gain = inverted - self._over_families(child, parents).log_evidence
         return min(max(gain, 0.0), leads[turned], INVERSION_PER_ROW * self._commonest[child])
 
-    def _gain(self, child: int, parents: Ints, added: int) -> float:
+    def _plain_gain(self, child: int, parents: Ints, added: int) -> float:
         larger = np.sort(np.append(parents, added))
         return self._over_families(child, larger).log_evidence - self._over_families(child, parents).log_evidence

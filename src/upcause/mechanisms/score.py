@@ -30,13 +30,9 @@ class LocalScore(ABC):
     def assess(self, child: int, parents: Ints) -> Assessment:
         """Score one parent set. Safe to call from several threads."""
 
-    def misfits(self, graph: Bools) -> Floats | None:
-        """For each edge, by how many nats its effect's noise fails to be independent. None if that is not checked."""
-        return None
-
-    def coarsened(self, tolerance: float) -> "LocalScore":
-        """The same score, allowed to err by about `tolerance` nats on new sets if that makes it cheaper."""
-        return self
+    def gain(self, child: int, parents: Ints, added: int) -> float:
+        """The log evidence for one more parent."""
+        return self.assess(child, np.union1d(parents, [added]))[0] - self.assess(child, parents)[0]
 
     def thinned(self) -> "LocalScore | None":
         """The same score on far fewer rows, if that is much cheaper, for a first search."""

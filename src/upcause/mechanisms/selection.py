@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcause.arrays import Bools, Floats, Ints, Singles
+from upcause.arrays import Floats, Ints, Singles
 from upcause.mechanisms.columns import SCORES, VALUES, Response
 from upcause.mechanisms.relevance import OPTIONAL, GaussianFit, Jacobian, fit_gaussian
 from upcause.mechanisms.terms import (
@@ -68,16 +68,17 @@ def transform_at_edges(response: Response, line: int) -> tuple[Floats, Jacobian]
 
 @inner
 def choose_terms(
-    response: Response, parents: Singles, is_normal: Bools, line: int, families: Families
+    response: Response, parents: Singles, layouts: Ints, line: int, families: Families
 ) -> tuple[Part, Part]:
     """The mean and the scale. The noise is the first's combination, over the exponential of the second's."""
-    count, feature_count, rows = parents.shape
+    count, widest, rows = parents.shape
+    feature_count = response.edges.shape[1]
     edges, jacobian = transform_at_edges(response, line)
     width = edges.shape[1]
     room = min(count * (count - 1) // 2, count + 1) if families.curved else 0
-    terms = new_terms((count + 1) * feature_count + room * (interaction_size(feature_count) + 1), rows)
+    terms = new_terms((count + 1) * widest + room * (interaction_size(feature_count) + 1), rows)
     add_effect(terms, response.features[line : line + width])
-    add_parents(terms, parents, is_normal, line, families.curved)
+    add_parents(terms, parents, layouts, line, families.curved)
     offer, offered_pairs = np.arange(len(terms.groups)), np.zeros((count, count), np.bool_)
     offers = terms.size[0]
 
@@ -102,7 +103,7 @@ def choose_terms(
             weights = inverse_scales(log_scales)
         known = terms.size[0]
         is_scaled = len(scale.values) > 0
-        room -= add_interactions(terms, parents, noise, weights, offered_pairs, room)
+        room -= add_interactions(terms, parents, noise, weights, offered_pairs, room, feature_count)
         if terms.size[0] == known and not is_scaled and not was_scaled:
             break
         if not (stage == 0 and is_scaled):  # Dropped terms get another chance when rows are first weighted.
@@ -160,9 +161,9 @@ def _fit_scale(parents: Singles, of_mean: Singles, noise: Singles, weights: Sing
     terms = new_terms((count + 1) * len(of_mean) + 2, rows)
     add_effect(terms, target)
     for index in range(count):
-        add_group(terms, parents[index, SCORES : SCORES + len(of_mean)], OPTIONAL, index)
+        add_group(terms, parents[index], SCORES, SCORES + len(of_mean), OPTIONAL, index)
     if count > 1:
-        add_group(terms, of_mean, OPTIONAL, NOBODY)
+        add_group(terms, of_mean, 0, len(of_mean), OPTIONAL, NOBODY)
     products = gram(terms.values[: terms.size[0]])
     products[0, 0] += 1e-3 * rows
     jacobian = Jacobian(np.ones((1, 1)), np.full(1, float(rows)))

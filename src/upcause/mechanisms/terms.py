@@ -17,6 +17,8 @@ TRANSFORM_PRECISION = 10.0
 # plus an allowance for the number of pairs.
 INTERACTION_SIGNAL = 5.0
 NOBODY = -1
+# A column's layout: how many of its features are in use, and whether its values are its scores.
+IN_USE, IS_NORMAL = 0, 1
 
 
 class Terms(NamedTuple):
@@ -28,6 +30,8 @@ class Terms(NamedTuple):
     stiffest: Floats
     owners: Ints
     """The positions of the two parents that each term is a function of: one of them twice, or `NOBODY`."""
+    forms: Ints
+    """Which feature of each of those two the term multiplies. The second is `NOBODY` if there is one."""
     size: Ints
 
 
@@ -37,6 +41,7 @@ def new_terms(capacity: int, rows: int) -> Terms:
         np.empty((capacity, rows), np.float32),
         np.empty(capacity, np.int64),
         np.empty(capacity),
+        np.empty((capacity, 2), np.int64),
         np.empty((capacity, 2), np.int64),
         np.zeros(1, np.int64),
     )
@@ -49,38 +54,42 @@ def new_group(terms: Terms, count: int, stiffest: float, owner: int, partner: in
     for term in range(start, start + count):
         terms.groups[term], terms.stiffest[term] = start, stiffest
         terms.owners[term, 0], terms.owners[term, 1] = owner, partner
+        terms.forms[term, 0], terms.forms[term, 1] = NOBODY, NOBODY
     terms.size[0] += count
     return int(start)
 
 
 @innermost
-def add_group(terms: Terms, values: Singles, stiffest: float, owner: int) -> None:
-    start = new_group(terms, len(values), stiffest, owner, owner)
-    for term in range(len(values)):
-        for row in range(values.shape[1]):
-            terms.values[start + term, row] = values[term, row]
+def add_group(terms: Terms, features: Singles, first: int, stop: int, stiffest: float, owner: int) -> None:
+    """Append the features from `first` up to `stop`."""
+    start = new_group(terms, stop - first, stiffest, owner, owner)
+    for feature in range(first, stop):
+        term = start + feature - first
+        terms.forms[term, 0] = feature
+        for row in range(features.shape[1]):
+            terms.values[term, row] = features[feature, row]
 
 
 @inner
 def add_effect(terms: Terms, features: Singles) -> None:
     """Start with the effect's line, its curves if it has any, and the constant."""
-    add_group(terms, features[:1], UNPENALISED, NOBODY)
-    add_group(terms, features[1:], TRANSFORM_PRECISION, NOBODY)
+    add_group(terms, features, 0, 1, UNPENALISED, NOBODY)
+    add_group(terms, features, 1, len(features), TRANSFORM_PRECISION, NOBODY)
     constant = new_group(terms, 1, UNPENALISED, NOBODY, NOBODY)
     for row in range(features.shape[1]):
         terms.values[constant, row] = 1.0
 
 
 @inner
-def add_parents(terms: Terms, parents: Singles, is_normal: Bools, line: int, curved: bool) -> None:
+def add_parents(terms: Terms, parents: Singles, layouts: Ints, line: int, curved: bool) -> None:
     """Give each parent a line in its `VALUES` or `SCORES` and, if `curved`, the options of the other and a curve."""
     other = VALUES + SCORES - line
     for index in range(len(parents)):
-        add_group(terms, parents[index, line : line + 1], LINEAR_PRECISION, index)
+        add_group(terms, parents[index], line, line + 1, LINEAR_PRECISION, index)
         if curved:
-            add_group(terms, parents[index, CURVES:], OPTIONAL, index)
-            if not is_normal[index]:
-                add_group(terms, parents[index, other : other + 1], OPTIONAL, index)
+            add_group(terms, parents[index], CURVES, layouts[index, IN_USE], OPTIONAL, index)
+            if not layouts[index, IS_NORMAL]:
+                add_group(terms, parents[index], other, other + 1, OPTIONAL, index)
 
 
 @innermost
@@ -98,10 +107,10 @@ def interaction_size(feature_count: int) -> int:
 
 @inner
 def add_interactions(
-    terms: Terms, parents: Singles, noise: Singles, weights: Singles, offered: Bools, room: int
+    terms: Terms, parents: Singles, noise: Singles, weights: Singles, offered: Bools, room: int, feature_count: int
 ) -> int:
     """Add products for up to `room` of the pairs of parents that the noise depends on. Returns their number."""
-    count, feature_count, rows = parents.shape
+    count, _, rows = parents.shape
     signal = np.zeros((count, count))
     for a in range(count):
         for b in range(a):
@@ -121,20 +130,22 @@ def add_interactions(
         if signal[a, b] < INTERACTION_SIGNAL + 2.0 * np.log(count * (count - 1) / 2):
             return added
         signal[a, b], offered[a, b] = 0.0, True
-        _multiply(terms.values[new_group(terms, 1, OPTIONAL, a, b)], parents[a, VALUES], parents[b, VALUES])
+        _multiply(terms, new_group(terms, 1, OPTIONAL, a, b), parents, VALUES, VALUES)
         term, order = (
             new_group(terms, interaction_size(feature_count), OPTIONAL, a, b),
             gentle_count(feature_count) - 1,
         )
         for i in range(order):
             for j in range(order - i):
-                _multiply(terms.values[term], parents[a, SCORES + i], parents[b, SCORES + j])
+                _multiply(terms, term, parents, SCORES + i, SCORES + j)
                 term += 1
     return room
 
 
 @innermost
-def _multiply(target: Singles, first: Singles, second: Singles) -> None:
+def _multiply(terms: Terms, term: int, parents: Singles, i: int, j: int) -> None:
+    target, first, second = terms.values[term], parents[terms.owners[term, 0], i], parents[terms.owners[term, 1], j]
+    terms.forms[term, 0], terms.forms[term, 1] = i, j
     for row in range(len(target)):
         target[row] = first[row] * second[row]
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from upcause.arrays import Floats
-from upcause.graphs.features import ancestors
+from upcause.arrays import Bools, Floats
+from upcause.graphs.features import ancestors, causal_order
 from upcause.results.layers import arrange_layers
 
 FONT_SIZE = 11.0
@@ -42,21 +42,29 @@ class Line:
 
     @property
     def thickness(self) -> float:
-        return 2.4 * self.adjacency - 0.6
+        return max(2.4 * self.adjacency - 0.6, 0.6)
 
 
 @dataclass(frozen=True)
 class Drawing:
     boxes: list[Box]
     lines: list[Line]
+    weak_lines: list[Line]
+    """These take no part in the layout, and arc from box to box."""
     width: float
     height: float
 
 
-def lay_out(names: Sequence[Hashable], links: pd.DataFrame, order: Sequence[int]) -> Drawing:
-    """Arrange the links that are not weak in layers. `order` lists the variables from the top down."""
+def shortened(name: object) -> str:
+    text = str(name)
+    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
+
+
+def lay_out(names: Sequence[Hashable], links: pd.DataFrame, best: Bools) -> Drawing:
+    """Arrange the links that are not weak in layers, which follow the best graph."""
+    order = causal_order(best).tolist()
     texts = [str(names[variable]) for variable in order]
-    labels = [text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…" for text in texts]
+    labels = list(map(shortened, texts))
     widths = [14 + FONT_SIZE * sum(0.62 if ord(letter) < 0x2E80 else 1.0 for letter in label) for label in labels]
     shown = links[links["status"] != "weak"].to_dict("records")
     arrows = [(texts.index(str(link["cause"])), texts.index(str(link["effect"]))) for link in shown]
@@ -67,7 +75,18 @@ def lay_out(names: Sequence[Hashable], links: pd.DataFrame, order: Sequence[int]
         points = _curve(routes[upper, lower], widths[upper], widths[lower])[:: 1 if cause == upper else -1]
         lines.append(Line(texts[cause], texts[effect], link["probability"], link["adjacency"], link["status"], points))
     boxes = [Box(texts[at], labels[at], centres[at, 0], centres[at, 1], widths[at]) for at in np.argsort(order)]
-    return Drawing(boxes, lines, width, height)
+    weak_lines = [
+        Line(*ends, link["probability"], link["adjacency"], "weak", _arc(*centres[list(map(texts.index, ends))]))
+        for link in links[links["status"] == "weak"].to_dict("records")
+        for ends in [(str(link["cause"]), str(link["effect"]))]
+    ]
+    return Drawing(boxes, lines, weak_lines, width, height)
+
+
+def _arc(start: Floats, end: Floats) -> Floats:
+    step = (end - start) / 3
+    bulge = BOX_HEIGHT * np.array([abs(step[1]), abs(step[0])]) / np.hypot(*step)
+    return np.array([start, start + step + bulge, end - step + bulge, end])
 
 
 def _place(

@@ -1,17 +1,38 @@
 """Write output files."""
 
 import os
+import warnings
+from collections.abc import Callable
+from io import BytesIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from upcause.runtime.files import write_bytes
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> Path:
     return write_bytes(path, text.encode(errors="replace"))
+
+
+def as_png(plot: Callable[["Figure"], "Figure"]) -> bytes:
+    from matplotlib.figure import Figure
+
+    picture = BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        plot(Figure()).savefig(picture, format="png", dpi=110)
+    return picture.getvalue()
+
+
+def write_figure(path: Path, plot: Callable[["Figure"], "Figure"]) -> Path:
+    return write_bytes(path, as_png(plot))
 
 
 def write_links(path: Path, links: pd.DataFrame) -> Path:

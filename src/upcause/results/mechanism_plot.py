@@ -7,12 +7,13 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from upcause.arrays import Floats
+from upcause.results.drawing import shortened
 
 if TYPE_CHECKING:
     from upcause.results.mechanisms import Mechanisms
 
 COLUMNS, PANEL_INCHES = 4, (2.7, 2.1)
-MOST_PANELS, MOST_POINTS, LONGEST_LABEL = 80, 600, 28
+MOST_PANELS, MOST_POINTS = 80, 600
 DISTORTION_COLOUR, CURVE_COLOUR, POINT_COLOUR = "#b4610b", "#1f4e8c", "#9fb0c5"
 
 
@@ -40,9 +41,9 @@ def plot_mechanisms(mechanisms: "Mechanisms", figure: Figure | None) -> Figure:
             residuals = residuals.sample(min(len(residuals), MOST_POINTS), random_state=0)
             axes.plot(*_points(residuals), ".", markersize=2, color=POINT_COLOUR)
             axes.plot(*_points(mechanisms.curve(cause, effect)), color=CURVE_COLOUR)
-        axes.set_xlabel(_short(cause), size=9, parse_math=False, labelpad=2)
+        axes.set_xlabel(shortened(cause), size=9, parse_math=False, labelpad=2)
         axes.set_ylabel(
-            f"{'g⁻¹' if cause == effect else 'f'} of {_short(effect)}", size=9, parse_math=False, labelpad=2
+            f"{'g⁻¹' if cause == effect else 'f'} of {shortened(effect)}", size=9, parse_math=False, labelpad=2
         )
         axes.tick_params(labelsize=8)
         axes.locator_params(nbins=4)
@@ -54,8 +55,3 @@ def plot_mechanisms(mechanisms: "Mechanisms", figure: Figure | None) -> Figure:
 
 def _points(series: pd.Series) -> tuple[Floats, Floats]:
     return series.index.to_numpy(), series.to_numpy()
-
-
-def _short(name: object) -> str:
-    text = str(name)
-    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"

@@ -1,13 +1,14 @@
 """The fitted equations of one graph, under the table's names and in its units."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from upcause.arrays import Floats
+from upcause.arrays import Floats, Ints
 from upcause.data.names import find_column
 from upcause.data.scaling import Units
 from upcause.data.table import Table
@@ -18,6 +19,32 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CURVE_POINTS = 200
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """Equations that are known at some rows only: the table's, and those along which curves are drawn."""
+
+    coefficients: Floats | None
+    inputs: Floats
+    undistorted: Floats
+    driven: Floats
+    distorted: bool = True
+
+    def undistort(self, values: Floats) -> Floats:
+        return np.asarray(self.undistorted[self._rows(values)])
+
+    def drive(self, values: Floats) -> Floats:
+        return np.asarray(self.driven[self._rows(values)])
+
+    def _rows(self, values: Floats) -> Ints:
+        return np.asarray(self._tree.query(values)[1])
+
+    @cached_property
+    def _tree(self) -> Any:
+        from scipy.spatial import KDTree
+
+        return KDTree(self.inputs)
 
 
 class Mechanisms:
@@ -31,6 +58,17 @@ class Mechanisms:
         self._names, self._table, self._units, self._fit = list(names), table, units, fit
         unit_variance = Units(np.zeros(len(names)), np.sign(units.scales))
         self._outputs = unit_variance if self.distorted else units
+
+    def recorded(self) -> tuple[Table, Units, Fit]:
+        """With equations that are plain arrays: the lines themselves, or a network's values wherever they are asked."""
+        fit, table = self._fit, self._table
+        if isinstance(fit.equations, Recorded) or not self.distorted:
+            return table, self._units, fit
+        places = range(len(table.names))
+        inputs = self._units.remove(np.vstack([table.values, *map(self._sweep, places)]))
+        equations = fit.equations
+        recorded = Recorded(equations.coefficients, inputs, equations.undistort(inputs), equations.drive(inputs))
+        return table, self._units, replace(fit, equations=recorded)
 
     @property
     def distorted(self) -> bool:

@@ -2,19 +2,20 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from upcause.arrays import Ints
+from upcause.arrays import Bools, Floats, Ints
+from upcause.data.intake import numbers_of
 from upcause.data.scaling import Units
-from upcause.data.table import numbers_of
 from upcause.gflownets.equations import Equation
 from upcause.samplers.posterior import JointDraws
 
-PREDICTIVE_DRAWS = 256
+KEPT_DRAWS, PREDICTIVE_DRAWS = 1000, 256
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,19 @@ class Parameters:
     draw: JointDraws
     """All four share one order of the variables, and `order` leads from that to the table's."""
     order: Ints
+    seed: int = 0
+    saved: tuple[Bools, Floats] | None = None
 
-    def sample(self, count: int, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
-        graphs, drawn = self.draw(count, rng)
+    @cached_property
+    def kept(self) -> tuple[Bools, Floats]:
+        """The draws that a saved result holds."""
+        return self.saved or self.draw(KEPT_DRAWS, np.random.default_rng(self.seed))
+
+    def sample(self, count: int, rng: np.random.Generator | None) -> dict[str, NDArray[Any]]:
+        if rng is None and count <= len(self.kept[0]):
+            graphs, drawn = self.kept[0][:count], self.kept[1][:count].copy()
+        else:
+            graphs, drawn = self.draw(count, rng or np.random.default_rng(self.seed))
         parts, scales = self.equation.parts(drawn), self.units.scales
         deviations = np.exp(self.equation.log_deviation(parts.pop("noise")))
         if "weights" in parts:
@@ -41,10 +52,10 @@ class Parameters:
             name: part[:, self.order] for name, part in by_variable.items()
         }
 
-    def log_likelihood(self, table: Any, rng: np.random.Generator) -> float:
+    def log_likelihood(self, table: Any) -> float:
         values = self.units.remove(numbers_of(table, self.names))
         by_draw = [
             sum(self.equation.log_likelihoods(own, values, column) for own, column in zip(drawn, values.T, strict=True))
-            for drawn in self.draw(PREDICTIVE_DRAWS, rng)[1]
+            for drawn in self.kept[1][:PREDICTIVE_DRAWS]
         ]
         return float(np.mean(logsumexp(by_draw, axis=0)) - np.log(PREDICTIVE_DRAWS) - np.log(self.units.scales).sum())

@@ -1,7 +1,7 @@
 """The answer to `discover`: probabilities, graphs and their diagnostics."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+import warnings
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,57 +12,54 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from upcause.arrays import Bools, Floats
+from upcause.equations.system import System
 from upcause.errors import InputError, whole_number
-from upcause.graphs.features import ancestors, causal_order, markov_blankets
-from upcause.results.diagnostics import Diagnostics
+from upcause.graphs.features import ancestors, markov_blankets
+from upcause.queries import effects, interventions, rows
+from upcause.queries.effects import Effect, Question
+from upcause.queries.experiments import rank_experiments
+from upcause.results import exports
+from upcause.results.contents import Contents
+from upcause.results.drawing import lay_out
 from upcause.results.files import write_text
+from upcause.results.links import STATUSES, list_links
 from upcause.results.mechanisms import Mechanisms
 from upcause.results.parameters import Parameters
-from upcause.samplers.posterior import Posterior
+from upcause.results.saving import read_contents, write_contents
+from upcause.runtime.compiled import working
 
 if TYPE_CHECKING:
     import networkx as nx
     from matplotlib.axes import Axes
 
-    from upcause.results.drawing import Drawing
-
-LISTED_ADJACENCY = 0.05
-LIKELY_ADJACENCY = 0.5
-FIRM_SHARE = 0.9
-FEATURE_DRAWS = 20_000
-CELLS_PER_BATCH = 20_000_000
+# How many graphs an effect, a dose-response curve, new rows and the ranking of experiments rest on.
+EFFECT_GRAPHS, CURVE_GRAPHS, ROW_GRAPHS, EXPERIMENT_GRAPHS = 500, 200, 200, 2000
+Place = str | PathLike[str]
 
 
-@dataclass(frozen=True)
-class Run:
-    """What was asked for, with `auto` resolved for the method."""
+def load(path: Place) -> "Result":
+    """Open a result that `Result.save` or `upcause discover --out` wrote.
 
-    source: str
-    rows: int
-    model: str
-    method: str
-    prior: str | float
-    seed: int
-    bootstrap: int = 0
+    Raises:
+        InputError: The file is damaged, is no result, or comes from a newer release.
+    """
+    return Result(read_contents(Path(path)))
 
 
 class Result:
     """A posterior over causal graphs. In every table, the row is the cause and the column the effect."""
 
-    def __init__(
-        self,
-        names: tuple[Hashable, ...],
-        posterior: Posterior,
-        diagnostics: Diagnostics,
-        run: Run,
-        fitted: Mechanisms | Parameters | None = None,
-    ) -> None:
-        self.names = names
-        self.diagnostics = diagnostics
-        self.run = run
-        self.mechanisms = fitted if isinstance(fitted, Mechanisms) else None
+    def __init__(self, contents: Contents) -> None:
+        self.names, self.diagnostics, self.run = contents.table.names, contents.diagnostics, contents.run
+        self.mechanisms = contents.fitted if isinstance(contents.fitted, Mechanisms) else None
         """The fitted equations of `graph`, from the methods that find one graph."""
-        self._posterior, self._fitted = posterior, fitted
+        self._contents, self._posterior, self._pool = contents, contents.posterior, contents.pool
+        self._table, self._system = contents.table, System(contents.table, contents.equations)
+
+    @property
+    def kinds(self) -> pd.Series:
+        """The kind of variable that each column was taken for."""
+        return pd.Series([str(kind) for kind in self._table.kinds], pd.Index(list(self.names)), name="kind")
 
     @property
     def edge_probabilities(self) -> pd.DataFrame:
@@ -82,77 +79,141 @@ class Result:
     @property
     def graph(self) -> "nx.DiGraph":
         """The most probable DAG. Where a link is undecided, its arrow here is one of the possible ones."""
-        import networkx as nx
-
-        graph = nx.DiGraph()
-        graph.add_nodes_from(self.names)
-        for cause, effect in np.argwhere(self._posterior.best_graph):
-            probability = float(self._posterior.edge_probabilities[cause, effect])
-            graph.add_edge(self.names[cause], self.names[effect], probability=probability)
-        return graph
+        return exports.as_digraph(self._posterior.best_graph, self._posterior, self.names, self.edges())
 
     @property
     def summary(self) -> str:
         """How many links there are of each status, in a sentence."""
         counts = self.edges()["status"].value_counts()
-        *most, last = (f"{counts.get(status, 0)} {status}" for status in ("directed", "undecided", "doubtful", "weak"))
+        *most, last = (f"{counts.get(status, 0)} {status}" for status in STATUSES)
         return f"Links among {len(self.names)} variables: {', '.join(most)} and {last}."
 
     def edges(self) -> pd.DataFrame:
         """One row per plausible link, in its likelier direction, the surest links first."""
-        forward = self._posterior.edge_probabilities
-        adjacency = np.minimum(forward + forward.T, 1.0)
-        first, second = np.nonzero(np.triu(adjacency >= LISTED_ADJACENCY))
-        keeps_order = forward[first, second] >= forward[second, first]
-        causes, effects = np.where(keeps_order, first, second), np.where(keeps_order, second, first)
-        probability, linked = forward[causes, effects], adjacency[causes, effects]
-        doubtful, unoriented = (
-            np.zeros(len(causes), bool) if marks is None else marks[causes, effects]
-            for marks in (self._posterior.doubtful, self._posterior.unoriented)
-        )
-        links = pd.DataFrame(
-            {
-                "cause": [self.names[index] for index in causes],
-                "effect": [self.names[index] for index in effects],
-                "probability": probability,
-                "adjacency": linked,
-                "status": np.select(
-                    [linked < LIKELY_ADJACENCY, doubtful, ~unoriented & (probability >= FIRM_SHARE * linked)],
-                    ["weak", "doubtful", "directed"],
-                    "undecided",
-                ),
-            }
-        )
-        return links.iloc[np.lexsort((-probability.round(3), -linked.round(3)))].reset_index(drop=True)
+        return list_links(self._posterior, self.names)
 
     def sample_graphs(self, count: int = 1000, *, seed: int | None = None) -> Bools:
         """Draw DAGs from the posterior: `[k, i, j]` says that graph `k` has the edge i -> j.
 
         The run's seed is used unless `seed` is given, so repeated calls give the same graphs.
         """
-        return self._posterior.draw(whole_number(count, "The number of graphs"), self._rng(seed))
+        if whole_number(count, "The number of graphs") <= self._pool.size and seed in (None, self.run.seed):
+            return self._pool.first(count)
+        return self._posterior.draw(count, self._rng(seed))
+
+    def effect(
+        self, cause: Hashable, outcome: Hashable, start: Any = None, end: Any = None, *, level: Any = None
+    ) -> Effect:
+        """E[outcome | do(cause = end)] - E[outcome | do(cause = start)], over graphs and mechanisms.
+
+        Args:
+            cause: The column that is set from outside.
+            outcome: The column that responds.
+            start: A value of the cause, in the table's units. Its lower quartile unless given.
+            end: The value to compare with that. Its upper quartile unless given.
+            level: A value of the outcome. The effect is then on its probability.
+        """
+        question = Question.of(self._table, cause, outcome, level)
+        given = zip((start, end), question.usual_change(), strict=True)
+        doses = [usual if dose is None else self._table.encode(question.cause, dose) for dose, usual in given]
+        with working():
+            graphs = self._pool.first(EFFECT_GRAPHS)
+            return effects.estimate_effect(question, self._system, graphs, doses, self._cautions(), self._rng(None))
+
+    def dose_response(
+        self, cause: Hashable, outcome: Hashable, doses: Iterable[Any] | None = None, *, level: Any = None
+    ) -> pd.DataFrame:
+        """The outcome's mean at each dose of the cause: `dose`, `mean`, `low`, `high` and `outside_data`."""
+        question = Question.of(self._table, cause, outcome, level)
+        values = question.usual_doses() if doses is None else rows.doses_of(self._table, question.cause, doses)
+        with working():
+            return effects.estimate_curve(
+                question, self._system, self._pool.first(CURVE_GRAPHS), values, self._rng(None)
+            )
+
+    def intervene(self, settings: Mapping[Hashable, Any], n: int = 1000, *, seed: int | None = None) -> pd.DataFrame:
+        """Draw `n` new rows, over graphs and mechanisms, with the columns in `settings` set from outside."""
+        setting, count = self._setting(settings), whole_number(n, "The number of rows")
+        with working():
+            graphs = self.sample_graphs(min(count, ROW_GRAPHS), seed=seed)
+            return self._table.as_frame(
+                interventions.imagined_rows(self._system, graphs, setting, count, self._rng(seed))
+            )
+
+    def counterfactual(
+        self, row: Any, settings: Mapping[Hashable, Any], n: int = 500, *, seed: int | None = None
+    ) -> pd.DataFrame:
+        """Draw `n` times what one row would have been, had the columns in `settings` been set from outside.
+
+        `row` is the label of a row of the table, or a mapping or Series with a value for every column.
+        """
+        unit, setting = rows.unit_of(self._table, row), self._setting(settings)
+        with working():
+            graphs = self.sample_graphs(whole_number(n, "The number of draws", 1), seed=seed)
+            return self._table.as_frame(
+                interventions.altered_rows(self._system, graphs, *unit, setting, self._rng(seed))
+            )
+
+    def next_experiments(self, count: int = 5, *, among: Iterable[Hashable] | None = None) -> pd.DataFrame:
+        """The variables to set from outside next: `variable`, `bits` and `settles`, each given those above it."""
+        if self.diagnostics.single_graph:
+            raise InputError('A single graph leaves nothing to learn. Run with `bootstrap`, or with the method "auto".')
+        candidates = rows.marked(self._table, among)
+        ranked = rank_experiments(self._pool.first(EXPERIMENT_GRAPHS), candidates, whole_number(count, "The count"))
+        lines = [(self.names[target], bits, settled) for target, bits, settled in ranked]
+        return pd.DataFrame(lines, columns=["variable", "bits", "settles"])
 
     def sample_parameters(self, count: int = 1000, *, seed: int | None = None) -> dict[str, NDArray[Any]]:
         """Draw graphs together with their parameters, from "vbg" or "jsp-gfn". Each array's first axis is the draw."""
-        return self._parameters().sample(whole_number(count, "The number of draws"), self._rng(seed))
+        return self._parameters().sample(
+            whole_number(count, "The number of draws"), None if seed is None else self._rng(seed)
+        )
 
     def held_out_log_likelihood(self, table: Any) -> float:
         """The mean log density of further rows under the posterior predictive of "vbg" or "jsp-gfn"."""
-        return self._parameters().log_likelihood(table, self._rng(None))
+        return self._parameters().log_likelihood(table)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the links that are not weak, on `ax` or on a new matplotlib figure."""
         from upcause.results.plot import plot_graph
 
-        return plot_graph(self._drawing, ax)
+        return plot_graph(lay_out(self.names, self.edges(), self._posterior.best_graph), ax)
 
-    def report(self, path: str | PathLike[str]) -> Path:
-        """Write one self-contained HTML file with the graph, the links and the diagnostics."""
+    def equivalence_class(self) -> "nx.DiGraph":
+        """The Markov equivalence class of `graph`. An edge that some member reverses is given both ways."""
+        return exports.as_class(self._posterior, self.names)
+
+    def to_dot(self) -> str:
+        """The links that are not weak, for Graphviz. Only the directed ones have an arrowhead."""
+        return exports.as_dot(self.names, self.edges())
+
+    def to_dagitty(self) -> str:
+        """The same for DAGitty, with `--` for a link that is not directed."""
+        return exports.as_dagitty(self.names, self.edges())
+
+    def to_graphml(self) -> str:
+        """Every link of `edges()`, with its probability, adjacency and status."""
+        return exports.as_graphml(self.names, self.edges())
+
+    def report(self, path: Place) -> Path:
+        """Write one self-contained HTML file with the findings, the graph, the mechanisms, effects and checks."""
         from upcause.results.report import render_report
 
-        links = self.edges().to_dict("records")
-        content = {"run": self.run, "summary": self.summary, "picture": self._drawing, "diagnostics": self.diagnostics}
-        return write_text(path, render_report(links=links, mechanisms=self.mechanisms, **content))
+        with working():
+            return write_text(path, render_report(self._contents, self._system, self.summary))
+
+    def save(self, path: Place) -> Path:
+        """Write all that `upcause.load` needs to answer every question again. That includes the table's rows."""
+        return write_contents(Path(path), self._contents)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For other processes, which fit their own equations."""
+        return Result, (self._contents,)
+
+    def _repr_html_(self) -> str:
+        from upcause.results.report import render_display
+
+        return render_display(self._contents, self.summary)
 
     def __repr__(self) -> str:
         links = self.edges()
@@ -163,29 +224,30 @@ class Result:
         return np.random.default_rng(self.run.seed if seed is None else whole_number(seed, "The seed"))
 
     def _parameters(self) -> Parameters:
-        if not isinstance(self._fitted, Parameters):
+        if not isinstance(self._contents.fitted, Parameters):
             raise InputError(f'The method "{self.run.method}" draws no parameters. Use "vbg" or "jsp-gfn".')
-        return self._fitted
+        return self._contents.fitted
 
-    @cached_property
-    def _drawing(self) -> "Drawing":
-        from upcause.results.drawing import lay_out
+    def _setting(self, settings: Mapping[Hashable, Any]) -> dict[int, float]:
+        setting = rows.setting_of(self._table, settings)
+        for note in effects.outside_notes(self._table, setting.items()):
+            warnings.warn(note, stacklevel=3)
+        return setting
 
-        return lay_out(self.names, self.edges(), causal_order(self._posterior.best_graph).tolist())
+    def _cautions(self) -> list[str]:
+        one_graph = "This rests on a single graph, and leaves out the doubt about it. Run with `bootstrap` for that."
+        unfinished = "The run did not converge, so the graphs behind this may be far off."
+        return [one_graph] * self.diagnostics.single_graph + [unfinished] * (not self.diagnostics.converged)
 
     @cached_property
     def _feature_probabilities(self) -> tuple[Floats, Floats]:
-        edges = self._posterior.edge_probabilities
-        rng = np.random.default_rng(self.run.seed)
-        draws = 1 if self.diagnostics.single_graph else FEATURE_DRAWS
-        batches = -(-draws * edges.size // CELLS_PER_BATCH)
+        edges, count = self._posterior.edge_probabilities, 1 if self.diagnostics.single_graph else self._pool.size
         paths, blankets = np.zeros_like(edges), np.zeros_like(edges)
-        for _ in range(batches):
-            graphs = self._posterior.draw(-(-draws // batches), rng)
-            paths += ancestors(graphs).mean(axis=0)
-            blankets += markov_blankets(graphs).mean(axis=0)
+        for graphs in self._pool.blocks(count):
+            paths += ancestors(graphs).sum(axis=0)
+            blankets += markov_blankets(graphs).sum(axis=0)
         # An edge is a path and a blanket link, so sampling error must not put these below it.
-        return np.clip(paths / batches, edges, 1.0), np.clip(blankets / batches, edges + edges.T, 1.0)
+        return np.clip(paths / count, edges, 1.0), np.clip(blankets / count, edges + edges.T, 1.0)
 
     def _labelled(self, matrix: Floats) -> pd.DataFrame:
         return pd.DataFrame(matrix, index=pd.Index(list(self.names)), columns=pd.Index(list(self.names)), copy=True)

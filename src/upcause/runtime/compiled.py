@@ -13,6 +13,7 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from upcause.runtime.progress import report
+from upcause.runtime.threads import all_cores
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -77,4 +78,11 @@ class _CompilationReporter(event.Listener):  # type: ignore[misc]
 def reporting_compilation() -> Iterator[None]:
     """Report compilation inside the block as progress, or with one line if nobody listens to that."""
     with event.install_listener("numba:compile", _CompilationReporter()):
+        yield
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """What every front door does its work in."""
+    with all_cores(), reporting_compilation():
         yield

@@ -41,3 +41,7 @@ class Deadline:
     def share(self, fraction: float) -> "Deadline":
         """An earlier deadline, after `fraction` of the time that is left."""
         return Deadline(fraction * (self._end - time.monotonic()))
+
+    def at_least(self, seconds: float) -> "Deadline":
+        """This deadline, or `seconds` from now if that is later."""
+        return Deadline(max(seconds, self._end - time.monotonic()))

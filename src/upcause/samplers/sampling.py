@@ -1,28 +1,30 @@
 """From a target to its posterior: find the parent sets that matter, then sum or sample over graphs."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from upcause.arrays import Bools
 from upcause.runtime.progress import Deadline
-from upcause.samplers.discount import Misfit, discounted, judge_misfit
+from upcause.runtime.threads import in_parallel
+from upcause.samplers.catalogue import Shelf
 from upcause.samplers.equivalence import unoriented_links
 from upcause.samplers.exact.run import MOST_VARIABLES, run_exact
-from upcause.samplers.mcmc.ensemble import quick_draws
 from upcause.samplers.mcmc.run import run_mcmc
 from upcause.samplers.posterior import Posterior
+from upcause.samplers.search import search
 from upcause.samplers.settings import MCMC, Exact
 from upcause.samplers.target import Target
-from upcause.samplers.widening import COMPLETE, Choice, Coverage, choose_again, choose_parent_sets
+from upcause.samplers.widening import COMPLETE, Choice, Coverage, choose_parent_sets
 
 
 class Prepared(NamedTuple):
-    """A target, discounted if need be, with the parent sets that matter."""
+    """A target with the parent sets that matter."""
 
     target: Target
     choice: Choice
-    misfit: Misfit | None
     cut_short: bool
 
 
@@ -45,25 +47,23 @@ def sample_posterior(
     return complete(posterior, prepared, reasons)
 
 
+def rough_graph(target: Target, deadline: Deadline) -> Bools:
+    """The best graph that a search finds, on a sample of the rows if they are many."""
+    target = replace(target, score=target.score.thinned() or target.score)
+    shelves = in_parallel(partial(Shelf, target), range(target.variables))
+    return search(target, shelves, np.random.default_rng(0), deadline).graph
+
+
 def prepare(target: Target, deadline: Deadline) -> Prepared:
-    """Choose parent sets, check the best graph's fit, and choose again if that calls for a discount."""
     rng = np.random.default_rng(0)  # The seed is for sampling: it must not change which posterior is sampled.
     choice = choose_parent_sets(target, rng, deadline)
-    misfits = target.score.misfits(choice.best.graph)
-    misfit = None if misfits is None else judge_misfit(choice.best.graph, misfits)
-    if misfit and misfit.discount > 1.0:
-        count = int(np.clip(4e7 / target.variables**2, 256, 16384))
-        target = discounted(target, misfit.discount, quick_draws(choice.shelves, choice.best, count, rng))
-        choice = choose_again(target, choice, rng, deadline)
-    return Prepared(target, choice, misfit, deadline.passed and choice.coverage.pruned)
+    return Prepared(target, choice, deadline.passed and choice.coverage.pruned)
 
 
 def complete(posterior: Posterior, prepared: Prepared, reasons: list[str]) -> Posterior:
-    """Add what the sampler cannot know: what was pruned or discounted, and which links have no direction."""
+    """Add what the sampler cannot know: what was pruned, and which links have no direction."""
     if prepared.cut_short:
         reasons = [*reasons, "max_seconds ended the search for parent sets early, so better graphs may exist."]
-    if prepared.misfit:
-        reasons, posterior = [*reasons, str(prepared.misfit)], replace(posterior, doubtful=prepared.misfit.doubtful)
     return _annotated(posterior, prepared.target, prepared.choice.coverage, reasons, not prepared.cut_short)
 
 
@@ -76,6 +76,5 @@ def _annotated(
         converged=sampled.converged and coverage.sufficient and in_time,
         reasons=(*sampled.reasons, str(coverage), *reasons),
         pruned=coverage.pruned,
-        discount=target.discount,
     )
     return replace(posterior, convergence=convergence, unoriented=unoriented_links(target, posterior.best_graph))

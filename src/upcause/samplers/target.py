@@ -22,10 +22,8 @@ class Target:
     allowed: Bools
     required: Bools
     """Both are indexed by [cause, effect]."""
-    discount: float = 1.0
-    """Divides each log weight."""
-    link_bonus: Floats | None = None
-    """Is then added for each edge, by [cause, effect]."""
+    bonus: Floats | None = None
+    """What each edge adds to the log prior, where the user gave some a probability of their own."""
     listed: bool = False
     """Whether the sampler needs a list of parent sets, however cheap the score."""
 
@@ -46,9 +44,9 @@ class Target:
         step[parents] = self.log_prior[count - 1]
         free = self.allowed[:, child] & ~self.required[:, child]
         prior = self.log_prior[count]
-        log_weight, change = (log_evidence + prior) / self.discount, (promise + step - prior) / self.discount
-        if self.link_bonus is not None:
-            bonus = self.link_bonus[:, child]
+        log_weight, change = log_evidence + prior, promise + step - prior
+        if self.bonus is not None:
+            bonus = self.bonus[:, child]
             log_weight, change = log_weight + bonus[parents].sum(), change + bonus
             change[parents] -= 2 * bonus[parents]
         return log_weight, np.where(free, change, -np.inf)

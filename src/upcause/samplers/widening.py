@@ -22,11 +22,12 @@ from upcause.samplers.search import improve, search
 from upcause.samplers.target import Target
 
 # The share of one variable's posterior that may stay unscored, and the share at which a run has failed.
-WANTED_LOSS, WANTED_LOSS_WHEN_FLATTER = 0.01, 0.03
+WANTED_LOSS = 0.01
 WANTED_LOSS_PER_VARIABLE = 0.0007
 HIGHEST_LOSS = 0.1
 MOST_ROUNDS, FEW_MORE = 30, 0.04
 HIGHEST_LOG_ODDS = 5.0
+LEAST_TRUST = 0.03
 # The fits that one variable may take, times the rows that each fit passes over.
 WORK_PER_VARIABLE = 1_000_000
 
@@ -81,18 +82,11 @@ def choose_parent_sets(target: Target, rng: np.random.Generator, deadline: Deadl
         rough = choose_parent_sets(replace(target, score=thinned), rng, deadline.share(0.5))
         graphs = np.concatenate([rough.best.graph[None], quick_draws(rough.shelves, rough.best, 64, rng)])
         in_parallel(lambda shelf: shelf.add_all(graphs[:, :, shelf.child], deadline), shelves)
-        return _widen(shelves, rough.best.order, WANTED_LOSS, False, rng, deadline)
+        return _widen(shelves, rough.best.order, False, rng, deadline)
     best = search(target, shelves, rng, deadline)
     if target.closed_form:
         return Choice(shelves, best, COMPLETE)
-    return _widen(shelves, best.order, WANTED_LOSS, True, rng, deadline)
-
-
-def choose_again(target: Target, earlier: Choice, rng: np.random.Generator, deadline: Deadline) -> Choice:
-    """Carry a choice over to a flatter target with the same score."""
-    shelves = in_parallel(partial(Shelf, target), range(target.variables))
-    in_parallel(lambda shelf: shelf.add_all(earlier.shelves[shelf.child].members, Deadline()), shelves)
-    return _widen(shelves, earlier.best.order, WANTED_LOSS_WHEN_FLATTER, False, rng, deadline)
+    return _widen(shelves, best.order, True, rng, deadline)
 
 
 def _possible_sets(target: Target) -> int:
@@ -100,23 +94,21 @@ def _possible_sets(target: Target) -> int:
 
 
 def _widen(
-    shelves: list[Shelf],
-    order: Ints,
-    wanted_loss: float,
-    looks_around: bool,
-    rng: np.random.Generator,
-    deadline: Deadline,
+    shelves: list[Shelf], order: Ints, looks_around: bool, rng: np.random.Generator, deadline: Deadline
 ) -> Choice:
     target = shelves[0].target
-    most = [
-        len(shelf) + max(100, int(WORK_PER_VARIABLE / (target.score.rows / target.discount + 300))) for shelf in shelves
-    ]
-    wanted_loss = max(wanted_loss, min(target.variables * WANTED_LOSS_PER_VARIABLE, HIGHEST_LOSS / 2))
+    most = [len(shelf) + max(100, int(WORK_PER_VARIABLE / (target.score.rows + 300))) for shelf in shelves]
+    wanted_loss = max(WANTED_LOSS, min(target.variables * WANTED_LOSS_PER_VARIABLE, HIGHEST_LOSS / 2))
+    record = np.ones(2)  # The probability that scored sets had promised, and what they brought.
     for _ in range(MOST_ROUNDS):
         best = improve(shelves, order, rng, deadline, looks_around=looks_around)
         order, scored = best.order, sum(map(len, shelves))
         needs = _needs(shelves, quick_draws(shelves, best, int(np.clip(4e6 / target.variables**2, 16, 1024)), rng))
-        in_parallel(lambda job: _supply(*job, wanted_loss, deadline), zip(shelves, needs, most, strict=True))
+        # Where mechanisms misfit, the residuals promise gains that no further parent brings.
+        trust = float(np.clip(record[1] / record[0], LEAST_TRUST, 1.0))
+        needs = [need._replace(mass=trust * need.mass) for need in needs]
+        outcomes = in_parallel(lambda job: _supply(*job, wanted_loss, deadline), zip(shelves, needs, most, strict=True))
+        record = 0.5 * record + 0.02 + np.sum(outcomes, axis=0) / trust
         loss, added = max(need.loss for need in needs), sum(map(len, shelves)) - scored
         # Fresh draws always turn up a few more sets.
         if added == 0 or (added < FEW_MORE * scored and loss <= 2 * wanted_loss):
@@ -163,14 +155,19 @@ def _needs(shelves: list[Shelf], graphs: Bools) -> list[_Need]:
     return needs
 
 
-def _supply(shelf: Shelf, need: _Need, most: int, wanted_loss: float, deadline: Deadline) -> None:
+def _supply(shelf: Shelf, need: _Need, most: int, wanted_loss: float, deadline: Deadline) -> tuple[float, float]:
+    """Score the sets that matter most. Returns the probability that they promised, and what they brought."""
     # Estimates for strong edges are too rough to rule a reversal out, so common ones are always scored.
     wanted = np.flatnonzero(need.reversals > 2 * wanted_loss)
     if need.mass.sum() > wanted_loss:
         ascending = np.argsort(need.mass, axis=None, kind="stable")
         wanted = np.append(wanted, ascending[np.cumsum(need.mass.flat[ascending]) > wanted_loss / 2][::-1])
-    limit = min(most, 2 * len(shelf) + 20)
+    limit, promised, brought = min(most, 2 * len(shelf) + 20), 0.0, 0.0
+    estimates = np.minimum(shelf.changes[need.rows], HIGHEST_LOG_ODDS)
     for row, variable in zip(*np.unravel_index(wanted, need.mass.shape), strict=True):
         if deadline.passed or len(shelf) >= limit:
             break
         shelf.add_toggled(need.rows[row], variable)
+        surprise = min(shelf.changes[need.rows[row], variable] - estimates[row, variable], 1.0)
+        promised, brought = promised + need.mass[row, variable], brought + need.mass[row, variable] * np.exp(surprise)
+    return promised, brought

@@ -47,8 +47,20 @@ def density_basis(waves: int) -> DensityBasis:
 
 def quantiles(z: Floats, mass: Floats) -> Floats:
     """The share of `mass`, given at the nodes, that lies below each value."""
-    below = (np.cumsum(mass) - mass / 2) / mass.sum()
-    return np.asarray(np.interp(z / np.hypot(REACH, z), np.linspace(-1.0, 1.0, len(mass)), below))
+    return np.asarray(np.interp(z / np.hypot(REACH, z), *_distribution(mass)))
+
+
+def at_quantiles(shares: Floats, mass: Floats) -> Floats:
+    """The inverse of `quantiles`."""
+    squeezed = np.interp(shares, *_distribution(mass)[::-1]).clip(-0.9999, 0.9999)
+    return np.asarray(REACH * squeezed / np.sqrt(1.0 - squeezed**2))
+
+
+def _distribution(mass: Floats) -> tuple[Floats, Floats]:
+    """The edges of the nodes' cells, and the share of the mass below each."""
+    half_cell = 1.0 / (len(mass) - 1)
+    edges = np.linspace(-1.0 - half_cell, 1.0 + half_cell, len(mass) + 1).clip(-1.0, 1.0)
+    return edges, np.append(0.0, np.cumsum(mass)) / mass.sum()
 
 
 @inner

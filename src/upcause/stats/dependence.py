@@ -7,8 +7,11 @@ import numpy as np
 from upcause.arrays import Floats, Ints
 
 DEGREE = 5
-# The standard deviation of `excess_dependence` for independent, continuous samples.
+# The standard deviation of `excess_between` for independent, continuous samples.
 NULL_DEVIATION = DEGREE / np.sqrt(2)
+# What a fit's errors of approximation leave, and what is clearly more.
+USUAL_DEPENDENCE = 1.0
+CLEAR_DEPENDENCE = USUAL_DEPENDENCE + 3.5 * NULL_DEVIATION
 
 
 def rank_polynomials(values: Floats) -> Floats:
@@ -30,19 +33,10 @@ def _polynomials(repeats: Ints, level_of_row: Ints) -> Floats:
     return np.asarray(np.linalg.qr(powers)[0][:, 1:] * np.sqrt(len(level_of_row)))
 
 
-def excess_dependence(first: Floats, second: Floats) -> float:
-    """The log likelihood, in nats, that modelling the dependence would gain beyond chance.
-
-    This is half of Neyman's smooth chi-square statistic, less its degrees of freedom. Pairs with a NaN are skipped.
-    """
-    known = ~np.isnan(first + second)
-    first, second = first[known], second[known]
-    if len(first) < 2:
-        return 0.0
-    return excess_between(rank_polynomials(first), rank_polynomials(second))
-
-
 def excess_between(first: Floats, second: Floats) -> float:
-    """`excess_dependence`, from each sample's `rank_polynomials`."""
+    """From two samples' `rank_polynomials`, the nats that modelling their dependence would gain beyond chance.
+
+    This is half of Neyman's smooth chi-square statistic, less its degrees of freedom.
+    """
     products = first.T @ second
     return float((products**2).sum() / len(first) - products.size) / 2

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import chdtrc, ndtri
+from scipy.special import chdtrc
 
 from upcause.arrays import Bools, Floats
+from upcause.stats.ranks import normal_scores
 
 # Gaussian kernels on normal scores. The wide one sees trends, and the narrow one sees waves and rings.
 BANDWIDTHS = (1.0, 0.35)
@@ -28,7 +29,7 @@ class Independence:
 def hsic(first: Floats, second: Floats) -> Independence:
     """Test two finite samples of one length. Only ranks count, so heavy tails and units do not matter."""
     rows = len(first)
-    scores = _normal_scores(first), _normal_scores(second)
+    scores = normal_scores(first), normal_scores(second)
     products, sums = np.zeros((2 * FEATURES, 2 * FEATURES)), np.zeros(2 * FEATURES)
     for start in range(0, rows, BLOCK):
         features = np.hstack([kernel_features(sample[start : start + BLOCK]) for sample in scores])
@@ -93,8 +94,3 @@ def _tabulated_features() -> Floats:
     sizes, axes = np.linalg.eigh(kernel(LANDMARKS, LANDMARKS))
     grid = np.linspace(LANDMARKS[0], LANDMARKS[-1], 7001)
     return np.asarray(kernel(grid, LANDMARKS) @ (axes[:, -FEATURES:] / np.sqrt(sizes[-FEATURES:])))
-
-
-def _normal_scores(values: Floats) -> Floats:
-    _, level_of_row, repeats = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray(ndtri((np.cumsum(repeats) - repeats / 2) / len(values))[level_of_row])

@@ -7,9 +7,9 @@ from upcause.demixing.checks import edge_misfits
 from upcause.demixing.networks.design import Design
 from upcause.demixing.networks.ledger import close_calls
 from upcause.demixing.networks.search import Restarts
-from upcause.demixing.networks.sketch import entropy
 from upcause.demixing.networks.training import Trained
 from upcause.samplers.equivalence import reversible_links
+from upcause.stats.entropy import entropy
 
 # Each nat of misfit beyond the usual costs this many, up to a share of what the noise's shape gains.
 USUAL_MISFIT, MISFIT_WEIGHT, SHAPE_SHARE = 3.0, 10.0, 0.5

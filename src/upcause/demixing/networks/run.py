@@ -10,10 +10,11 @@ from upcause.demixing.networks.equations import NetworkEquations
 from upcause.demixing.networks.joining import joined
 from upcause.demixing.networks.search import Restarts, find_best
 from upcause.demixing.networks.training import MOST_ROWS
-from upcause.demixing.problem import Fit, Problem, spread_ties
+from upcause.demixing.problem import Fit, Problem
 from upcause.demixing.settings import DeepPNL, LinPNL
 from upcause.graphs.features import causal_order
 from upcause.runtime.progress import Deadline
+from upcause.stats.entropy import spread_ties
 
 
 def fit_networks(settings: DeepPNL | LinPNL, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Fit:

@@ -9,6 +9,7 @@ from upcause.arrays import Bools, Floats, Ints
 from upcause.demixing.networks.features import SCORES, best_mix
 from upcause.demixing.regression import JITTER, Regression, gram_of
 from upcause.mechanisms.score import Assessment, LocalScore
+from upcause.stats.entropy import entropy
 
 # Each parent in a pair has this many polynomials, and the pair is charged this many nats.
 DEGREE, PAIR_COST, ROWS_PER_PAIR = 3, 12.0, 100
@@ -146,12 +147,3 @@ def _polynomials(scores: Floats) -> Floats:
     powers = np.vander(np.tanh(0.4 * scores), DEGREE + 1, increasing=True)
     basis, triangle = np.linalg.qr(powers)
     return np.asarray((basis * (np.abs(np.diag(triangle)) > 1e-6)).T[1:] * np.sqrt(len(scores)))
-
-
-def entropy(sample: Floats) -> float:
-    """Ebrahimi's estimate from the spacings of the sorted sample, in nats."""
-    ordered, size = np.sort(sample), len(sample)
-    reach = max(2, round(0.5 * np.sqrt(size)))
-    places = np.arange(size)
-    above, below = np.minimum(places + reach, size - 1), np.maximum(places - reach, 0)
-    return float(np.mean(np.log((ordered[above] - ordered[below] + 1e-12) * size / (above - below))))

@@ -58,7 +58,11 @@ def prior_table(target: Target, child: int) -> Floats:
     """The same for the prior and the knowledge alone."""
     bits, subsets = 1 << np.arange(target.variables), sets_without(child, target.variables)
     required, barred = bits @ target.required[:, child], bits @ ~target.allowed[:, child]
-    return np.where(subsets & (required | barred) == required, target.log_prior[np.bitwise_count(subsets)], -np.inf)
+    log_priors = target.log_prior[np.bitwise_count(subsets)]
+    if target.bonus is not None:
+        for parent in np.flatnonzero(target.bonus[:, child]):
+            log_priors += target.bonus[parent, child] * (subsets >> parent & 1)
+    return np.where(subsets & (required | barred) == required, log_priors, -np.inf)
 
 
 def _shelved_weights(shelf: Shelf) -> Floats:

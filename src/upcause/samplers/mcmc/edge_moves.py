@@ -19,6 +19,8 @@ class ClosedForm(NamedTuple):
 
     formula: BGeFormula
     log_prior: Floats
+    bonus: Floats
+    """By [effect, cause], or empty."""
     forbidden: Words
     required: Words
 
@@ -40,7 +42,10 @@ def log_weight_of(form: ClosedForm, scratch: Scratch, child: int, parents: Words
         if parents[word] & form.forbidden[child, word] or form.required[child, word] & ~parents[word]:
             return -np.inf
     count = list_members(parents, scratch.members)
-    return float(bge_score(form.formula, child, scratch.members, count, scratch.square) + form.log_prior[count])
+    log_prior = form.log_prior[count]
+    for index in range(count if len(form.bonus) else 0):
+        log_prior += form.bonus[child, scratch.members[index]]
+    return float(bge_score(form.formula, child, scratch.members, count, scratch.square) + log_prior)
 
 
 @innermost

@@ -40,7 +40,10 @@ class Ensemble:
         target, table = shelves[0].target, parent_sets(shelves)
         source: ParentSets | ClosedForm = table
         if score := target.closed_form:
-            source = ClosedForm(score.formula, target.log_prior, pack(~target.allowed.T), pack(target.required.T))
+            bonus = np.zeros((0, 0)) if target.bonus is None else np.ascontiguousarray(target.bonus.T)
+            source = ClosedForm(
+                score.formula, target.log_prior, bonus, pack(~target.allowed.T), pack(target.required.T)
+            )
         self._chains = []
         for index in range(chains):
             start = best_ordering(table, rng.permutation(target.variables), 3, rng) if index else best

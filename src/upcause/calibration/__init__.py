@@ -1,0 +1,1 @@
+"""Learned allowances for mechanisms that are not quite right."""

@@ -1,0 +1,46 @@
+"""Find where the data speak against the user's knowledge. The knowledge holds all the same."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from upcause.arrays import Bools
+from upcause.graphs.features import ancestors
+from upcause.samplers.target import Target
+
+# What counts as clear, in nats, and for a direction also in nats per row, since a misfit grows with the rows.
+CLEAR, CLEAR_PER_ROW = 10.0, 0.02
+MOST_NOTICES = 8
+
+
+def contradictions(target: Target, best: Bools, names: Sequence[Hashable]) -> list[str]:
+    score, paths, found = target.score, ancestors(best), []
+
+    def arrow(cause: int, effect: int) -> str:
+        return f"{str(names[cause])!r} -> {str(names[effect])!r}"
+
+    def gain(cause: int, effect: int) -> float:
+        return score.gain(effect, np.setdiff1d(np.flatnonzero(best[:, effect]), [cause]), cause)
+
+    for cause, effect in np.argwhere(best & ~target.allowed.T).tolist():
+        support = gain(cause, effect)
+        if target.required[cause, effect] and support < 0:
+            found.append(
+                (-support, f"The required edge {arrow(cause, effect)} is kept, but the data show no sign of it.")
+            )
+        elif not (best[cause] & paths[:, effect]).any():  # Reversed, it would close no cycle.
+            lead = gain(effect, cause) - support
+            if lead > CLEAR + CLEAR_PER_ROW * score.rows:
+                found.append((lead, _ruled_out(arrow(effect, cause), lead)))
+    barred = ~target.allowed & ~paths.T & ~np.eye(len(best), dtype=bool)
+    for effect in np.flatnonzero(barred.any(axis=0)).tolist():
+        promise = np.where(barred[:, effect], score.assess(effect, np.flatnonzero(best[:, effect])).promise, -np.inf)
+        if promise[cause := int(promise.argmax())] > 0 and (support := gain(cause, effect)) > CLEAR:
+            found.append((support, _ruled_out(arrow(cause, effect), support)))
+    notices = [notice for _, notice in sorted(found, reverse=True)]
+    more = [f"The data contradict the knowledge in {len(notices) - MOST_NOTICES} more places."]
+    return notices[:MOST_NOTICES] + more * (len(notices) > MOST_NOTICES)
+
+
+def _ruled_out(arrow: str, nats: float) -> str:
+    return f"The data contradict the knowledge: they favour {arrow}, which it rules out, by {nats:.0f} nats."

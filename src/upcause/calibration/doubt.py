@@ -1,0 +1,76 @@
+"""Let each link of a drawn graph be false, or its arrow meaningless, with a probability of its own.
+
+Between wrong models the likelihood still picks a winner, by a margin that grows with the rows. No single discount
+of the evidence undoes that, since most links of a flawed table are sound.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from upcause.arrays import Bools, Floats, Ints, Words
+from upcause.graphs.bitsets import has, pack, reach, toggle
+from upcause.runtime.compiled import compiled
+from upcause.samplers.posterior import Draw, Posterior
+
+MOST_DRAWS, FEWEST_DRAWS, MOST_CELLS = 4096, 64, 40_000_000
+
+
+class Doubts(NamedTuple):
+    """For each link: its two ends, the chance that it is false, and the chance that its arrow is a toss of a coin."""
+
+    ends: Ints
+    false: Floats
+    tossed: Floats
+    heads: Floats
+    """The chance that the coin points from the first end, which only the prior moves from a half."""
+
+
+def with_doubts(posterior: Posterior, doubts: Doubts) -> Posterior:
+    first, second = doubts.ends.T
+    edges, kept = posterior.edge_probabilities.copy(), 1.0 - doubts.false
+    linked = kept * (edges[first, second] + edges[second, first])
+    forward = kept * (1.0 - doubts.tossed) * edges[first, second] + doubts.tossed * doubts.heads * linked
+    # Only the tosses that would close a cycle need draws to count. A fixed stream keeps the seed out of it.
+    rng, count = np.random.default_rng(0), int(np.clip(MOST_CELLS / edges.size, FEWEST_DRAWS, MOST_DRAWS))
+    forward = np.clip(forward + _apply(posterior.draw(count, rng), doubts, rng) / count, 0.0, linked)
+    edges[first, second], edges[second, first] = forward, linked - forward
+    best = posterior.best_graph.copy()
+    best[first[kept < 0.5], second[kept < 0.5]] = False
+    return replace(posterior, edge_probabilities=edges, best_graph=best, draw=partial(_draw, posterior.draw, doubts))
+
+
+def _draw(draw: Draw, doubts: Doubts, count: int, rng: np.random.Generator) -> Bools:
+    graphs = np.array(draw(count, rng))
+    _apply(graphs, doubts, rng)
+    return graphs
+
+
+def _apply(graphs: Bools, doubts: Doubts, rng: np.random.Generator) -> Floats:
+    """Change the graphs in place. Returns, per link, how many more point forwards than the coins wanted."""
+    first, second = doubts.ends.T
+    present = graphs[:, first, second] | graphs[:, second, first]
+    is_false, is_tossed = rng.random((2, *present.shape), np.float32) < np.array([doubts.false, doubts.tossed])[:, None]
+    draw, link = np.nonzero(present & (is_false | is_tossed))
+    graphs[draw, first[link], second[link]] = graphs[draw, second[link], first[link]] = False
+    tosses = rng.permutation(np.flatnonzero(~is_false[draw, link]))
+    draw, link, wanted = draw[tosses], link[tosses], rng.random(len(tosses)) < doubts.heads[link[tosses]]
+    arrows = np.where(wanted[:, None], doubts.ends[link], doubts.ends[link, ::-1])
+    _insert(pack(graphs), draw, arrows)
+    graphs[draw, arrows[:, 0], arrows[:, 1]] = True
+    return np.bincount(link, 1.0 * (arrows[:, 0] == first[link]) - wanted, len(first)).astype(np.float64)
+
+
+@compiled
+def _insert(children: Words, draws: Ints, arrows: Ints) -> None:
+    """Add each arrow to its graph, after turning it round in place if it would close a cycle."""
+    seen, stack = np.empty(children.shape[2], np.uint64), np.empty(children.shape[1], np.int64)
+    for index, draw in enumerate(draws):
+        cause, effect = arrows[index, 0], arrows[index, 1]
+        reach(children[draw], effect, effect, seen, stack)
+        if has(seen, cause):
+            cause, effect = effect, cause
+        arrows[index, 0], arrows[index, 1] = cause, effect
+        toggle(children[draw, cause], effect)

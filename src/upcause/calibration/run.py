@@ -1,0 +1,59 @@
+"""From the posterior under the model to probabilities that allow for the model being wrong."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from upcause.calibration.checks import check_links
+from upcause.calibration.doubt import Doubts, with_doubts
+from upcause.calibration.link_cues import Rows, listed_links, measure_links
+from upcause.calibration.network import load_network
+from upcause.mechanisms.pnl import PNLScore
+from upcause.runtime.progress import Deadline, report
+from upcause.samplers.posterior import Posterior
+from upcause.samplers.target import Target
+
+# A link whose arrow the fit had settled is doubtful if it is at least this likely to be a toss.
+SETTLED_SHARE, LIKELY_TOSS = 0.9, 0.4
+# Doubts up to this are dropped, so that a sound table keeps the posterior of its model.
+NEGLIGIBLE = 0.01
+
+
+def calibrated(
+    posterior: Posterior, target: Target, names: Sequence[Hashable], rows: Rows, deadline: Deadline
+) -> Posterior:
+    """The textbook scores' posteriors stay as they are."""
+    if not isinstance(target.score, PNLScore):
+        return posterior
+    report("Checking the links")
+    edges, best = posterior.edge_probabilities, posterior.best_graph
+    links, ends = measure_links(target.score, edges, best, rows, deadline), listed_links(edges, best)
+    measured = tuple(np.array([link[:2] for link in links], dtype=np.int64).reshape(-1, 2).T)
+    false, tossed = np.zeros_like(edges), np.ones_like(edges)  # A link that there was no time for gets no arrow.
+    odds = load_network("links")(link.cues for link in links).T
+    bonus = np.zeros_like(edges) if target.bonus is None else target.bonus
+    odds[0] -= np.logaddexp(bonus, bonus.T)[measured] - np.log(2)
+    false[measured], tossed[measured] = np.maximum(expit(odds) - NEGLIGIBLE, 0.0) / (1.0 - NEGLIGIBLE)
+    false[target.required] = tossed[~target.allowed.T] = 0.0
+
+    adjacency = (edges + edges.T)[measured]
+    is_imitable = (edges[measured] >= SETTLED_SHARE * adjacency) & (tossed[measured] >= LIKELY_TOSS)
+    is_likely = adjacency * (1.0 - false[measured]) >= 0.5
+    likely = [link for link, mark in zip(links, is_likely, strict=True) if mark]
+    doubtful = np.zeros_like(best)
+    doubtful[measured[0][is_likely], measured[1][is_likely]], sentences = check_links(
+        likely, is_imitable[is_likely], names
+    )
+    if len(links) < len(ends):
+        sentences.append(f"max_seconds left no time to check {len(ends) - len(links):,} links, which get no direction.")
+    convergence = replace(
+        posterior.convergence,
+        converged=posterior.convergence.converged and len(links) == len(ends),
+        reasons=(*posterior.convergence.reasons, *sentences),
+        discount=round(max((link.inflation for link in links), default=1.0), 3),
+    )
+    checked = replace(posterior, doubtful=doubtful | doubtful.T, convergence=convergence)
+    doubts = Doubts(ends, *(own[tuple(ends.T)] for own in (false, tossed, expit(bonus - bonus.T))))
+    return with_doubts(checked, doubts) if len(ends) else checked

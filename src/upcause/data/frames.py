@@ -1,0 +1,43 @@
+"""Turn whatever holds a table into a pandas frame."""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from upcause.data.reading import read_table
+from upcause.errors import InputError
+
+
+def as_frame(source: Any) -> pd.DataFrame:
+    """A path, a pandas, polars or Arrow frame, or a 2-D array, without its empty rows."""
+    return _without_blanks(_as_frame(source))
+
+
+def _as_frame(source: Any) -> pd.DataFrame:
+    if isinstance(source, str | PathLike):
+        return read_table(source)
+    if isinstance(source, pd.DataFrame):
+        return source
+    if isinstance(source, np.ndarray | list | tuple):
+        cells = source if isinstance(source, np.ndarray) else np.array(source, dtype=object)
+        if cells.ndim != 2:
+            raise InputError(f"An array needs rows and columns, but this one has the shape {cells.shape}.")
+        return pd.DataFrame(cells, columns=[f"x{column}" for column in range(cells.shape[1])]).infer_objects()
+    import narwhals
+
+    frame = narwhals.from_native(source, eager_only=True, pass_through=True)
+    if not isinstance(frame, narwhals.DataFrame):
+        raise InputError(
+            f"A {type(source).__name__} is not a table. Pass a path, a pandas, polars or Arrow frame, or a 2-D array."
+        )
+    return pd.DataFrame({name: frame[name].to_numpy() for name in frame.columns})
+
+
+def _without_blanks(frame: pd.DataFrame) -> pd.DataFrame:
+    """Drop empty rows, and empty columns that have no name."""
+    filled = frame.notna().to_numpy()
+    unnamed = np.array([str(name) == "" for name in frame.columns], dtype=bool)
+    rows, columns = filled.any(axis=1), filled.any(axis=0) | ~unnamed
+    return frame if rows.all() and columns.all() else frame.iloc[np.flatnonzero(rows), np.flatnonzero(columns)]

@@ -1,0 +1,1 @@
+"""Fitted mechanisms that can be run forwards and backwards."""

@@ -1,0 +1,92 @@
+"""The equations of one table, for any graph. Each is fitted when it is first needed."""
+
+from functools import cache, cached_property
+
+import numpy as np
+
+from upcause.arrays import Bools, Floats, Ints
+from upcause.data.kinds import Kind
+from upcause.data.table import Table, complete_share
+from upcause.equations.base import Equation, Parameters, Root
+from upcause.equations.categorical import Branch, SplitEquation, TableEquation
+from upcause.equations.curves import FeatureMap
+from upcause.equations.flexible import FlexibleEquation
+from upcause.equations.linear import LinearEquation
+from upcause.mechanisms.flexible import FlexibleFits
+from upcause.mechanisms.models import FAMILIES
+from upcause.runtime.threads import in_parallel
+
+# The fit's choice of terms is uncertain too. This much more variance allows for it, as measured on simulations.
+CAUTION = 1.0
+
+
+class System:
+    def __init__(self, table: Table, model: str) -> None:
+        self.table, self._model = table, model
+        self._equations: dict[tuple[int, bytes], Equation] = {}
+        self._map = cache(lambda column: FeatureMap(table.values[:, column], self._fits.features[column]))
+        self._levels = cache(lambda column: np.unique(table.values[:, column]))
+
+    def equation(self, child: int, parents: Ints) -> Equation:
+        key = child, parents.tobytes()
+        if key not in self._equations:
+            self._equations[key] = self._fit(child, parents) if len(parents) else Root()
+        return self._equations[key]
+
+    def prepare(self, graphs: Bools, children: Bools) -> None:
+        """Fit, on all cores, the equations of the marked children of each graph."""
+        if self._model in FAMILIES and (graphs & children[:, None]).any():
+            self._fits  # noqa: B018  Once, before the threads need it.
+        wanted = {(child, graphs[at, :, child].tobytes()) for at, child in np.argwhere(children).tolist()}
+        in_parallel(lambda job: self.equation(job[0], np.flatnonzero(np.frombuffer(job[1], bool))), wanted)
+
+    def value(self, child: int, parents: Ints, parameters: Parameters, inputs: list[Floats], noise: Floats) -> Floats:
+        """The equation's value, brought to one that the column can have. Lines of the textbook model stay lines."""
+        values, kind = self.equation(child, parents).value(parameters, inputs, noise), self.table.kinds[child]
+        if self._model not in FAMILIES or kind == Kind.CONTINUOUS:
+            return values
+        if kind == Kind.COUNT:
+            return np.maximum(np.rint(values), 0.0)
+        levels: Floats = self._levels(child)
+        return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)]
+
+    def natural_rows(self, child: int) -> Ints:
+        """The rows in which the child was not set from outside."""
+        return np.flatnonzero(self.table.row_weights[:, child])
+
+    @cached_property
+    def _fits(self) -> FlexibleFits:
+        return FlexibleFits(self.table.values, self.table.row_weights, FAMILIES[self._model], self.table.unordered)
+
+    def _fit(self, child: int, parents: Ints) -> Equation:
+        values, rows = self.table.values, self.natural_rows(child)
+        # Cells that were filled in add no knowledge.
+        caution = 1.0 / complete_share(self.table.missing[:, [child, *parents]])
+        if self._model == "discrete":
+            return TableEquation(list(values[rows][:, parents].T), values[rows, child])
+        if self._model in FAMILIES and child in self._fits.splits:
+            return self._split(child, parents, caution)
+        flexible = self._model in FAMILIES and self._flexible(child, 0, parents, values[:, child], caution)
+        return flexible or LinearEquation(list(values[rows][:, parents].T), values[rows, child], caution)
+
+    def _flexible(self, child: int, part: int, parents: Ints, own: Floats, caution: float) -> FlexibleEquation | None:
+        """None if the rows are too few."""
+        evidence, _, fit = self._fits.fit_part(child, part, parents)
+        if evidence == -np.inf:
+            return None
+        rows, maps = fit.mechanism.response.rows, [self._map(parent) for parent in parents.tolist()]
+        return FlexibleEquation(fit, maps, list(self.table.values[:, parents][rows].T), own[rows], CAUTION * caution)
+
+    def _split(self, child: int, parents: Ints, caution: float) -> SplitEquation:
+        rows = self.natural_rows(child)
+        levels, first = np.unique(self.table.values[rows, child], return_index=True)
+        branches = [
+            Branch(
+                inside[rows[first]],
+                upper[rows[first]],
+                self._flexible(child, part, parents, upper.astype(np.float64), caution),
+                upper[rows].sum() / inside[rows].sum(),
+            )
+            for part, (inside, upper) in enumerate(self._fits.splits[child])
+        ]
+        return SplitEquation(levels, branches)

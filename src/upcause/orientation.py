@@ -1,0 +1,94 @@
+"""The front door for a pair: which of two columns causes the other."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from upcause.arrays import Floats, Ints
+from upcause.calibration.network import load_network
+from upcause.calibration.pair_cues import PairCues, measure_pair
+from upcause.data.artefacts import without_artefacts
+from upcause.data.samples import as_pair
+from upcause.data.scaling import Units
+from upcause.data.table import Table
+from upcause.results.direction import FIRM, Direction, Verdict
+from upcause.runtime.compiled import working
+from upcause.stats.hsic import hsic
+from upcause.stats.serial import inflation, memory
+
+FEWEST_ROWS = 10
+# No probability passes this unless the mechanisms' own evidence names the same arrow, and none passes that.
+UNSUPPORTED, SUREST = 0.89, 0.999
+INDEPENDENCE_LEVEL = 0.005
+# Probabilities are multiples of this, so that 1 - p is exact.
+GRAIN = 2.0**-20
+
+
+class ArrangedPair(NamedTuple):
+    """A pair without artefacts or units, with its rows and columns in an order that follows from the values."""
+
+    values: Floats
+    is_swapped: bool
+    is_symmetric: bool
+    as_given: Ints
+    """Puts the rows back in their order."""
+    table: Table
+    """In the order and the units given."""
+
+
+def direction(x: Any, y: Any) -> Direction:
+    """Weigh whether x causes y or y causes x.
+
+    Args:
+        x: A column of numbers, or of text with two values. Rows with a missing value are left out.
+        y: Another, of the same length. Swapping the two turns the probability p into exactly 1 - p.
+
+    Raises:
+        InputError: The columns cannot be used.
+    """
+    pair = arrange_pair(as_pair(x, y, FEWEST_ROWS))
+    with working():
+        measured = measure_pair(pair.values)
+    discount = inflation(*(memory(noise[pair.as_given]) for noise in measured.noises))
+    step = -1 if pair.is_swapped else 1
+    lead = step * (measured.gains[0] - measured.gains[1]) / discount
+    probability = 0.5 if pair.is_symmetric else _probability(measured, discount)
+    probability = 1.0 - probability if pair.is_swapped else probability
+    verdict: Verdict = "x->y" if probability >= FIRM else "y->x" if 1.0 - probability >= FIRM else "undecided"
+    if _looks_independent(pair.values, measured.gains, discount):
+        verdict = "independent"
+    names = tuple(
+        default if getattr(given, "name", None) is None else given.name for given, default in ((x, "x"), (y, "y"))
+    )
+    return Direction(probability, verdict, lead, discount, names, pair.table)
+
+
+def arrange_pair(values: Floats) -> ArrangedPair:
+    table = without_artefacts(Table.of(("x", "y"), values))
+    standard = np.column_stack([Units.of(column[:, None]).remove(column[:, None]) for column in table.values.T])
+    orders = [np.lexsort(standard.T[::step]) for step in (-1, 1)]
+    # Compare the two arrangements at the first cell in which they differ by more than rounding.
+    difference = (standard[orders[0]] - standard[orders[1], ::-1]).T.ravel()
+    telling = difference[np.abs(difference) > 1e-9]
+    is_swapped = bool(len(telling) and telling[0] > 0)
+    rows = orders[is_swapped]
+    arranged = np.ascontiguousarray(standard[rows, :: -1 if is_swapped else 1])
+    return ArrangedPair(arranged, is_swapped, not len(telling), np.argsort(rows), table)
+
+
+def _probability(measured: PairCues, discount: float) -> float:
+    first, second = load_network("pairs")(measured.cues)[:, 0]
+    lead = (measured.gains[0] - measured.gains[1]) / discount
+    is_supported = expit(lead * np.sign(first - second)) >= FIRM and max(measured.gains) > discount * np.log(9)
+    surest = SUREST if is_supported else UNSUPPORTED
+    return float(np.round(np.clip(expit(first - second), 1.0 - surest, surest) / GRAIN) * GRAIN)
+
+
+def _looks_independent(values: Floats, gains: list[float], discount: float) -> bool:
+    """Whether no link is likelier than either, and a test that assumes no mechanism agrees."""
+    # Dividing the evidence must not divide what a parameter costs, which is about half the log of the rows.
+    cost = 0.5 * np.log(len(values)) * (discount - 1.0)
+    if np.logaddexp.reduce(gains) - np.log(2) > cost:
+        return False
+    return discount > 1.0 or hsic(*values.T).p_value > INDEPENDENCE_LEVEL

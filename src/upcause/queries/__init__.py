@@ -1,0 +1,1 @@
+"""What an intervention would do, and which one would teach the most."""

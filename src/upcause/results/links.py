@@ -1,0 +1,40 @@
+"""The table of links, with the status of each."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from upcause.samplers.posterior import Posterior
+
+LISTED_ADJACENCY = 0.05
+LIKELY_ADJACENCY = 0.5
+FIRM_SHARE = 0.9
+STATUSES = ("directed", "undecided", "doubtful", "weak")
+
+
+def list_links(posterior: Posterior, names: Sequence[Hashable]) -> pd.DataFrame:
+    forward = posterior.edge_probabilities
+    adjacency = np.minimum(forward + forward.T, 1.0)
+    first, second = np.nonzero(np.triu(adjacency >= LISTED_ADJACENCY))
+    keeps_order = forward[first, second] >= forward[second, first]
+    causes, effects = np.where(keeps_order, first, second), np.where(keeps_order, second, first)
+    probability, linked = forward[causes, effects], adjacency[causes, effects]
+    doubtful, unoriented = (
+        np.zeros(len(causes), bool) if marks is None else marks[causes, effects]
+        for marks in (posterior.doubtful, posterior.unoriented)
+    )
+    links = pd.DataFrame(
+        {
+            "cause": [names[index] for index in causes],
+            "effect": [names[index] for index in effects],
+            "probability": probability,
+            "adjacency": linked,
+            "status": np.select(
+                [linked < LIKELY_ADJACENCY, doubtful, ~unoriented & (probability >= FIRM_SHARE * linked)],
+                ["weak", "doubtful", "directed"],
+                "undecided",
+            ),
+        }
+    )
+    return links.iloc[np.lexsort((-probability.round(3), -linked.round(3)))].reset_index(drop=True)

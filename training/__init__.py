@@ -1,0 +1,1 @@
+"""Rebuild the learned weights in upcause/calibration/weights."""

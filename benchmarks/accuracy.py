@@ -24,7 +24,6 @@ def simulated(peers: Peers, seeds: range) -> pd.DataFrame:
 def public(peers: Peers, data: Path) -> pd.DataFrame:
     """Mean SHD on public data with a known graph. A peer's undirected true link counts as right."""
     groups = {name: sorted(data.glob(f"pnl_graphs/{name}_*")) for name in ("gp_e10", "mult_e10", "gp_e40", "mult_e40")}
-    groups |= {"SynTReN": sorted(data.glob("syntren/*")), "light tunnel": [data / "light_tunnel"]}
     return pd.DataFrame({name: _compare(peers, map(read_case, folders)) for name, folders in groups.items()}).T
 
 

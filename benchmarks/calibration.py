@@ -73,6 +73,7 @@ def real_tables(peers: Peers, data: Path) -> pd.DataFrame:
         table[name] = {"true edges": truth.sum(), "firm": firm.sum(), "right": (firm & truth).sum()}
         table[name] |= {"backwards": (firm & truth.T & ~truth).sum(), "no link": (firm & ~truth & ~truth.T).sum()}
         table[name] |= {"AUROC": metrics.auroc(truth, edges), "SHD": metrics.shd(truth, ours.graph)}
+        table[name]["FLOP's SHD"] = metrics.shd(truth, flop & ~(flop.T & truth.T))
         table[name] |= {"F1": _link_f1(truth, edges + edges.T >= 0.5), "FLOP's F1": _link_f1(truth, flop)}
     for name in TIERED:
         result = upcause.discover(data / name / "data.csv")

@@ -7,7 +7,15 @@ ROOT = Path(__file__).parent.parent
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/reference.md", "docs/single-graph.md", "docs/gflownets.md", "docs/effects.md", "docs/direction.md"]
+    "page",
+    [
+        "README.md",
+        "docs/reference.md",
+        "docs/single-graph.md",
+        "docs/gflownets.md",
+        "docs/effects.md",
+        "docs/direction.md",
+    ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

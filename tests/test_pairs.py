@@ -70,7 +70,7 @@ def test_the_two_step_test_gives_each_verdict():
     ("x", "message"),
     [
         (range(29), "equally long"),
-        (["a"] * 30, "numbers only"),
+        (list("abc") * 10, "numbers only"),
         ([1.0] * 30, "x is constant"),
         ([np.inf, *range(29)], "infinite"),
         ([np.nan] * 28 + [1, 2], "At least"),

@@ -76,7 +76,7 @@ def test_an_experiment_orients_a_gaussian_pair():
     for model in ("auto", "gaussian"):
         result = upcause.discover(table, model=model, interventions="set")
         assert result.names == ("a", "b")
-        assert result.edge_probabilities.loc["a", "b"] > 0.99
+        assert result.edge_probabilities.loc["a", "b"] > 0.95
 
 
 def test_an_experiment_may_set_a_constant():

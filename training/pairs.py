@@ -1,5 +1,6 @@
 """Pairs of a cause and its effect: simulated ones, and real ones from the tables that come with R packages."""
 
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ from training.switches import draw_switches
 from training.tables import draw_example
 from upcause.stats.entropy import spread_ties
 
-# The seeds after the general ones give edges between switches.
-GENERAL, SIMULATED = 12_000, 14_500
+# The seeds after the general ones give edges between switches, and then textbook cases.
+GENERAL, SWITCHES, SIMULATED = 12_000, 14_500, 17_500
 
 
 class Pair(NamedTuple):
@@ -25,7 +26,7 @@ class Pair(NamedTuple):
 
 def simulated_pair(seed: int) -> Pair:
     if seed >= GENERAL:
-        return _between_switches(seed)
+        return _between_switches(seed) if seed < SWITCHES else _textbook(seed)
     rng = np.random.default_rng([seed, 6])
     rows = int(between(3000, 20_000, rng) if rng.random() < 0.03 else between(40, 3000, rng))
     rows = int(between(600, 1600, rng)) if rng.random() < 0.4 else rows
@@ -72,6 +73,20 @@ def _between_switches(seed: int) -> Pair:
     rng = np.random.default_rng([seed, 7])
     values, graph = draw_switches(12, int(between(50, 250, rng)), rng)
     return Pair(values[:, rng.choice(np.argwhere(graph))], 1.0, "switches")
+
+
+def _textbook(seed: int) -> Pair:
+    """The model holds exactly, and often the cause and the noise have one distribution."""
+    rng = np.random.default_rng([seed, 8])
+    rows = int(between(150, 3000, rng))
+    shapes = (rng.uniform, rng.laplace, rng.exponential, partial(rng.gamma, 3), partial(rng.standard_t, 4), rng.normal)
+    is_line = rng.random() < 0.5
+    first, second = rng.integers(len(shapes) - is_line, size=2)
+    cause, own = (standard(shapes[at](size=rows)) for at in (first, first if rng.random() < 0.5 else second))
+    effect = standard(
+        (cause if is_line else (distort, curve)[rng.integers(2)](cause, rng)) + between(0.2, 1.5, rng) * own
+    )
+    return Pair(np.column_stack([cause, distort(effect, rng) if rng.random() < 0.3 else effect]), 1.0, "textbook")
 
 
 def _from_a_table(_: int, rng: Generator) -> Pair:

@@ -21,7 +21,7 @@ from upcause.demixing.settings import SingleGraph
 from upcause.gflownets.equations import Equation
 from upcause.gflownets.settings import Trained, WithParameters
 from upcause.mechanisms.models import score_of
-from upcause.queries.filling import filled
+from upcause.queries.filling import charge_for_filling, filled
 from upcause.results.mechanisms import Mechanisms
 from upcause.results.parameters import Parameters
 from upcause.runtime.progress import Deadline
@@ -73,11 +73,15 @@ class Request:
     def problem(self, values: Floats, observed: Bools, copies: float = 1.0) -> Problem:
         return Problem(values, observed, self.log_prior, self.constraints.allowed, self.constraints.required, copies)
 
+    @cached_property
+    def edge_prior(self) -> Floats:
+        """An edge's own odds take the place of those that the prior gives a first parent."""
+        return np.nan_to_num(self.constraints.log_odds - (self.log_prior[1] - self.log_prior[0]))
+
     def _target_on(self, table: Table, model: str) -> Target:
-        allowed, required, log_odds = self.constraints
-        # An edge's own odds take the place of those that the prior gives a first parent.
-        bonus = None if np.isnan(log_odds).all() else np.nan_to_num(log_odds - (self.log_prior[1] - self.log_prior[0]))
-        return Target(score_of(model, table), self.log_prior, allowed, required, bonus)
+        allowed, required, _ = self.constraints
+        bonus = self.edge_prior - charge_for_filling(table.missing)
+        return Target(score_of(model, table), self.log_prior, allowed, required, bonus if bonus.any() else None)
 
 
 def sample_graphs(request: Request, settings: Exact | MCMC | Trained | None, model: str) -> Posterior:
@@ -89,7 +93,7 @@ def sample_graphs(request: Request, settings: Exact | MCMC | Trained | None, mod
     else:
         posterior = sample_posterior(target, settings, request.rng, deadline)
     rows, names = Rows(np.argsort(request.rows), request.arranged.missing), request.arranged.names
-    return calibrated(posterior, target, names, rows, request.deadline.at_least(SECONDS_TO_CHECK))
+    return calibrated(posterior, target, request.edge_prior, names, rows, request.deadline.at_least(SECONDS_TO_CHECK))
 
 
 def sample_with_parameters(request: Request, settings: WithParameters, model: str) -> tuple[Posterior, Parameters]:

@@ -80,7 +80,8 @@ def test_memory_is_that_of_an_autoregression_either_way_round(correlation):
 def test_sorted_and_trending_rows_have_no_memory():
     for rng in np.random.default_rng(1).spawn(100):
         key = np.sort(rng.normal(size=rng.integers(30, 2000)))
-        assert memory(key) == memory(key + 0.5 * rng.normal(size=len(key))) == 0
+        first, second = map(memory, key + 0.5 * rng.normal(size=(2, len(key))))
+        assert (memory(key), inflation(first, second)) == (0, 1)
 
 
 def test_inflation_is_the_variance_of_a_chance_correlation():

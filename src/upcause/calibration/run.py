@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
+from upcause.arrays import Floats
 from upcause.calibration.checks import check_links
 from upcause.calibration.doubt import Doubts, with_doubts
 from upcause.calibration.link_cues import Rows, listed_links, measure_links
-from upcause.calibration.network import load_network
+from upcause.calibration.weighing import doubts_of
 from upcause.mechanisms.pnl import PNLScore
 from upcause.runtime.progress import Deadline, report
 from upcause.samplers.posterior import Posterior
@@ -17,14 +18,12 @@ from upcause.samplers.target import Target
 
 # A link whose arrow the fit had settled is doubtful if it is at least this likely to be a toss.
 SETTLED_SHARE, LIKELY_TOSS = 0.9, 0.4
-# Doubts up to this are dropped, so that a sound table keeps the posterior of its model.
-NEGLIGIBLE = 0.01
 
 
 def calibrated(
-    posterior: Posterior, target: Target, names: Sequence[Hashable], rows: Rows, deadline: Deadline
+    posterior: Posterior, target: Target, prior: Floats, names: Sequence[Hashable], rows: Rows, deadline: Deadline
 ) -> Posterior:
-    """The textbook scores' posteriors stay as they are."""
+    """The textbook scores' posteriors stay as they are. `prior` has the log odds that the user adds to each edge."""
     if not isinstance(target.score, PNLScore):
         return posterior
     report("Checking the links")
@@ -32,10 +31,8 @@ def calibrated(
     links, ends = measure_links(target.score, edges, best, rows, deadline), listed_links(edges, best)
     measured = tuple(np.array([link[:2] for link in links], dtype=np.int64).reshape(-1, 2).T)
     false, tossed = np.zeros_like(edges), np.ones_like(edges)  # A link that there was no time for gets no arrow.
-    odds = load_network("links")(link.cues for link in links).T
-    bonus = np.zeros_like(edges) if target.bonus is None else target.bonus
-    odds[0] -= np.logaddexp(bonus, bonus.T)[measured] - np.log(2)
-    false[measured], tossed[measured] = np.maximum(expit(odds) - NEGLIGIBLE, 0.0) / (1.0 - NEGLIGIBLE)
+    for_link = np.logaddexp(prior, prior.T) - np.log(2)
+    false[measured], tossed[measured] = doubts_of([link.cues for link in links], for_link[measured])
     false[target.required] = tossed[~target.allowed.T] = 0.0
 
     adjacency = (edges + edges.T)[measured]
@@ -55,5 +52,5 @@ def calibrated(
         discount=round(max((link.inflation for link in links), default=1.0), 3),
     )
     checked = replace(posterior, doubtful=doubtful | doubtful.T, convergence=convergence)
-    doubts = Doubts(ends, *(own[tuple(ends.T)] for own in (false, tossed, expit(bonus - bonus.T))))
+    doubts = Doubts(ends, *(own[tuple(ends.T)] for own in (false, tossed, expit(prior - prior.T))))
     return with_doubts(checked, doubts) if len(ends) else checked

@@ -50,7 +50,7 @@ def bootstrap_graphs(fit: Fitter, problem: Problem, draws: int, rng: np.random.G
 
 def draw_among(graphs: Bools, count: int, rng: np.random.Generator) -> Bools:
     """Each graph comes up equally often, as far as `count` allows."""
-    return graphs.take(rng.permutation(np.resize(rng.permutation(len(graphs)), count)), axis=0)
+    return graphs.take(np.resize(rng.permutation(len(graphs)), count), axis=0)
 
 
 def _resampled(problem: Problem, rng: np.random.Generator) -> Problem:

@@ -40,6 +40,17 @@ def filled(table: Table, model: str, find_graph: Callable[[Table], Bools], deadl
     )
 
 
+def charge_for_filling(missing: Bools) -> Floats | float:
+    """The nats that each edge must gain beyond the usual, since filled cells repeat and add to a chance pattern."""
+    if not missing.any():
+        return 0.0
+    known = (~missing).astype(np.float32)
+    share = np.maximum(known.T @ known / len(known), 0.05).astype(np.float64)
+    # The variance of a chance correlation, over that on complete rows: from fewer rows, and from the draws.
+    inflation = 1.0 / share + (1.0 - share) / (1.0 - (1.0 - share) ** 2)
+    return np.asarray((inflation - 1.0) * (0.5 * np.log(len(known)) + np.log(missing.shape[1])))
+
+
 def _rough_draws(table: Table, rng: np.random.Generator) -> Floats:
     """Draws as if the columns' normal scores were jointly normal."""
     values, scores = table.values.copy(), rng.normal(size=table.values.shape)

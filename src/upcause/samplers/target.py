@@ -23,7 +23,7 @@ class Target:
     required: Bools
     """Both are indexed by [cause, effect]."""
     bonus: Floats | None = None
-    """What each edge adds to the log prior, where the user gave some a probability of their own."""
+    """What each edge adds to the log prior, for a probability of its own or for cells that were filled in."""
     listed: bool = False
     """Whether the sampler needs a list of parent sets, however cheap the score."""
 

@@ -58,7 +58,7 @@ def hidden_cause(seeds: range) -> pd.DataFrame:
 
 
 def real_tables(peers: Peers, data: Path) -> pd.DataFrame:
-    """Real tables and SynTReN. Where only tiers are known, they are withheld, and an arrow against them is backwards."""
+    """Real tables and SynTReN. Known tiers are withheld, and an arrow against them is backwards."""
     sachs = data / "sachs"
     cases = {
         "Sachs": read_case(sachs, "observational.csv", "edges_17.csv"),

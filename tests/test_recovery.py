@@ -95,12 +95,20 @@ def test_an_experiment_may_set_a_constant():
         lambda rng, x: rng.poisson(np.exp(2 + 0.5 * x)),
         lambda rng, x: (rng.random(len(x)) < 0.4) * rng.lognormal(x, 0.5),
         lambda rng, x: x > 0.5,
+        lambda rng, x: rng.binomial(10, 1 / (1 + np.exp(-2 * x))),
+        lambda rng, x: rng.binomial(30, 1 / (1 + np.exp(-2 * x))),
     ],
 )
 def test_counts_and_flags_do_not_pass_for_causes(effect):
     for rng in np.random.default_rng(6).spawn(5):
         cause = rng.normal(size=1500)
         assert upcause.discover(np.column_stack([cause, effect(rng, cause)])).edge_probabilities.loc["x1", "x0"] < 0.7
+
+
+@pytest.mark.parametrize("seed", [19, 20])
+def test_a_tight_gaussian_collider_survives_a_column_that_looks_odd_by_chance(seed):
+    a, b, noise = np.random.default_rng(seed).normal(size=(3, 1000))
+    assert set(upcause.discover(np.c_[a, b, a + b + 0.1 * noise]).graph.edges) == {("x0", "x2"), ("x1", "x2")}
 
 
 def test_two_linked_flags_are_no_misfit():

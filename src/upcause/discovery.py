@@ -1,30 +1,25 @@
 """The front door: check the request, prepare the table, and run the method."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from importlib.metadata import version
 from numbers import Real
 from os import PathLike
-from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from upcause.arrays import Ints
 from upcause.calibration.contradictions import contradictions
-from upcause.data.artefacts import without_artefacts, without_wild_rows
 from upcause.data.intake import as_names, as_table
 from upcause.data.knowledge import Knowledge
 from upcause.data.knowledge_files import read_knowledge
-from upcause.data.names import listing
 from upcause.data.scaling import standardise
 from upcause.data.table import Table
-from upcause.demixing.run import check_table
-from upcause.demixing.settings import DeepPNL, DirectLiNGAM, ICALiNGAM, LinPNL, SingleGraph
+from upcause.demixing.settings import SingleGraph
 from upcause.dispatch import Request, find_one_graph, sample_graphs, sample_with_parameters
 from upcause.errors import InputError, whole_number
-from upcause.gflownets.settings import JSPGFN, Trained, WithParameters
-from upcause.mechanisms.models import MODELS, MODELS_WITH_CATEGORIES, TEXTBOOK_MODELS
+from upcause.gflownets.settings import WithParameters
+from upcause.methods import Settings, choose_method, equations_of, prepared
 from upcause.results.contents import Contents, Run
 from upcause.results.diagnostics import Diagnostics
 from upcause.results.draws import Pool
@@ -33,15 +28,8 @@ from upcause.results.parameters import Parameters
 from upcause.results.result import Result
 from upcause.runtime.compiled import working
 from upcause.runtime.progress import Deadline
-from upcause.samplers.settings import MCMC, Exact
+from upcause.samplers.posterior import Posterior
 from upcause.samplers.target import log_prior_by_size
-
-Settings = Exact | MCMC | Trained | WithParameters | SingleGraph
-METHODS: dict[str, Settings | None] = {
-    "auto": None,
-    **{kind.name: kind() for kind in get_args(Settings)},
-    **{f"{kind.name}-paper": kind.paper() for kind in (DeepPNL, LinPNL)},
-}
 
 
 def discover(
@@ -85,76 +73,52 @@ def discover(
     """
     deadline = _checked_deadline(max_seconds)
     bootstrap, seed = whole_number(bootstrap, "`bootstrap`"), whole_number(seed, "The seed")
-    _choice(dict.fromkeys(MODELS), model, "model")
-    settings = method if isinstance(method, Settings) else _choice(METHODS, method, "method")
-    _check_request(settings, model, bootstrap)
-    if not isinstance(knowledge, Knowledge | str | PathLike | None):
-        raise InputError(f"`knowledge` must be an upcause.Knowledge or a path, not a {type(knowledge).__name__}.")
-    context, exclude = list(as_names(context)), list(as_names(exclude))
-    columns_as: dict[str, Any] = {
-        "interventions": interventions,
-        "context": context,
-        "kinds": kinds,
-        "exclude": exclude,
-    }
+    settings, context, exclude = (
+        choose_method(method, model, bootstrap),
+        list(as_names(context)),
+        list(as_names(exclude)),
+    )
+    reading: dict[str, Any] = {"interventions": interventions, "context": context, "kinds": kinds, "exclude": exclude}
     if not isinstance(table, Table):
-        table = as_table(table, **columns_as, discrete=model == "discrete")
-    equations = _equations_of(settings, model)
-    checked = _prepared(_with_usable_kinds(table, settings, model, [*context, *(kinds or ())]), settings, model)
-    log_prior = log_prior_by_size(prior, len(checked.names))
-    known = (
-        knowledge
-        if isinstance(knowledge, Knowledge | None)
-        else read_knowledge(knowledge, (*checked.names, *checked.unused))
-    )
-    if known and known.probabilities and isinstance(settings, SingleGraph):
-        raise InputError(f'The method "{settings.name}" takes no probabilities of single edges. Use the method "auto".')
-
-    rows, columns = _canonical_order(checked)
-    names = [checked.names[at] for at in columns]
-    constraints = (known or Knowledge()).constraints(names, checked.unused, context)
-    request = Request(checked, rows, columns, log_prior, constraints, seed, deadline)
-    fitted: Mechanisms | Parameters | None = None
+        table = as_table(table, **reading, discrete=model == "discrete")
+    table = prepared(table, settings, model, [*context, *(kinds or ())])
+    known, log_prior = _checked_knowledge(knowledge, table, settings), log_prior_by_size(prior, len(table.names))
+    rows, columns = _canonical_order(table)
+    constraints = known.constraints([table.names[at] for at in columns], table.unused, context)
     with working():
-        request = request.filled(equations) if checked.missing.any() else request
-        if isinstance(settings, SingleGraph):
-            posterior, fitted = find_one_graph(request, settings, bootstrap)
-        elif isinstance(settings, WithParameters):
-            posterior, fitted = sample_with_parameters(request, settings, model)
-        else:
-            posterior = sample_graphs(request, settings, model)
-        objections = contradictions(request.target(equations), posterior.best_graph, names) if known or context else []
-    checked, posterior = request.table.noting(*objections), posterior.rearranged(np.argsort(columns))
-    given = {"knowledge": str(knowledge) if isinstance(knowledge, PathLike) else knowledge, **columns_as}
-    given = {
-        "model": model,
-        "method": method,
-        "prior": prior,
-        **given,
-        "bootstrap": bootstrap,
-        "max_seconds": max_seconds,
-    }
-    call = _call(checked.source, given, seed)
+        request = Request(table, rows, columns, log_prior, constraints, seed, deadline)
+        table, posterior, fitted = _answer(request, settings, model, bootstrap)
+
+    choices = {"model": model, "method": method, "prior": prior, "knowledge": knowledge, "bootstrap": bootstrap}
+    call = _call(table.source, choices | reading | {"max_seconds": max_seconds, "seed": seed})
     run = Run(
-        checked.source, len(checked.values), model, posterior.method, prior, seed, bootstrap, call, version("upcause")
+        table.source, len(table.values), model, posterior.method, prior, seed, bootstrap, call, version("upcause")
     )
-    diagnostics = Diagnostics(**vars(posterior.convergence), notices=checked.notices)
-    return Result(
-        Contents(checked, posterior, Pool(posterior.draw, len(names), seed), diagnostics, run, equations, fitted)
+    diagnostics, pool = (
+        Diagnostics(**vars(posterior.convergence), notices=table.notices),
+        Pool(posterior.draw, len(columns), seed),
     )
+    return Result(Contents(table, posterior, pool, diagnostics, run, equations_of(settings, model), fitted))
 
 
-def with_checkpoint(method: str, path: Path) -> Settings:
-    settings = _choice(METHODS, method, "method")
-    if not isinstance(settings, Trained | WithParameters):
-        raise InputError(f'The method "{method}" has no training to resume. Only the GFlowNets take a checkpoint.')
-    return replace(settings, checkpoint=path)
-
-
-def _choice(choices: dict[str, Any], name: object, what: str) -> Any:
-    if not isinstance(name, str) or name not in choices:
-        raise InputError(f"There is no {what} {name!r}. Choose from {', '.join(choices)}.")
-    return choices[name]
+def _answer(
+    request: Request, settings: Settings | None, model: str, bootstrap: int
+) -> tuple[Table, Posterior, Mechanisms | Parameters | None]:
+    """The table as it was used, and the method's answer, both in the user's order."""
+    equations = equations_of(settings, model)
+    fitted: Mechanisms | Parameters | None = None
+    if request.table.missing.any():
+        request = request.filled(equations)
+    if isinstance(settings, SingleGraph):
+        posterior, fitted = find_one_graph(request, settings, bootstrap)
+    elif isinstance(settings, WithParameters):
+        posterior, fitted = sample_with_parameters(request, settings, model)
+    else:
+        posterior = sample_graphs(request, settings, model)
+    table, size = request.table, len(request.columns)
+    if request.constraints.allowed.sum() < size * (size - 1):
+        table = table.noting(*contradictions(request.target(equations), posterior.best_graph, request.arranged))
+    return table, posterior.rearranged(np.argsort(request.columns)), fitted
 
 
 def _checked_deadline(max_seconds: float | None) -> Deadline:
@@ -163,63 +127,24 @@ def _checked_deadline(max_seconds: float | None) -> Deadline:
     return Deadline(max_seconds)
 
 
-def _check_request(settings: Settings | None, model: str, bootstrap: int) -> None:
-    own_models = settings.models if isinstance(settings, SingleGraph | WithParameters) else MODELS
-    if settings and model not in own_models:
-        raise InputError(
-            f'The method "{settings.name}" brings its own mechanisms, and cannot fit the model "{model}". '
-            f'Its models are {", ".join(own_models)}; the method "auto" takes them all.'
-        )
-    if bootstrap and not isinstance(settings, SingleGraph):
-        raise InputError("This method gives probabilities without resampling. Leave `bootstrap` at 0.")
+def _checked_knowledge(knowledge: object, table: Table, settings: Settings | None) -> Knowledge:
+    if isinstance(knowledge, str | PathLike):
+        knowledge = read_knowledge(knowledge, (*table.names, *table.unused))
+    if not isinstance(knowledge, Knowledge | None):
+        raise InputError(f"`knowledge` must be an upcause.Knowledge or a path, not a {type(knowledge).__name__}.")
+    if knowledge and knowledge.probabilities and isinstance(settings, SingleGraph):
+        raise InputError(f'The method "{settings.name}" takes no probabilities of single edges. Use the method "auto".')
+    return knowledge or Knowledge()
 
 
-def _equations_of(settings: Settings | None, model: str) -> str:
-    """The model whose equations fill in cells and answer questions: the nearest to the method's own."""
-    if isinstance(settings, WithParameters):
-        return {"linear": "gaussian", "mlp": "additive", "pnl": "pnl"}[settings.models[model]]
-    if isinstance(settings, SingleGraph):
-        return "gaussian" if isinstance(settings, DirectLiNGAM | ICALiNGAM) else "pnl"
-    return model
-
-
-def _with_usable_kinds(table: Table, settings: Settings | None, model: str, declared: list[Hashable]) -> Table:
-    """Set categories without an order aside if the method cannot take them, unless the user `declared` them."""
-    if model in MODELS_WITH_CATEGORIES and not isinstance(settings, SingleGraph | WithParameters):
-        return table
-    columns = [at for at in np.flatnonzero(table.unordered).tolist() if len(np.unique(table.values[:, at])) > 2]
-    reason = 'holds categories with more than two values, which need the model "auto" and a method such as "auto"'
-    if refused := [table.names[at] for at in columns if str(table.names[at]) in map(str, declared)]:
-        raise InputError(f"Column {listing(refused)} {reason}. Use those, or exclude it.")
-    return table.without(dict.fromkeys(columns, reason))
-
-
-def _call(source: str, arguments: dict[str, Any], seed: int) -> str:
+def _call(source: str, arguments: dict[str, Any]) -> str:
     defaults = discover.__kwdefaults__ or {}
-    given = [f"{name}={value!r}" for name, value in arguments.items() if value and value != defaults[name]]
-    table = "table" if source in ("the table", "standard input") else repr(source)
-    return f"discover({', '.join([table, *given, f'seed={seed}'])})"
-
-
-def _prepared(table: Table, settings: Settings | None, model: str) -> Table:
-    """The table without the artefacts that would mislead this method, if the method can take it."""
-    if isinstance(settings, DirectLiNGAM | ICALiNGAM):  # Copied rows stay, and count less as evidence.
-        table = without_wild_rows(table)
-    elif model not in TEXTBOOK_MODELS:
-        table = without_artefacts(table)
-    if settings and len(table.names) > settings.most_variables:
-        raise InputError(
-            f'The method "{settings.name}" takes up to {settings.most_variables} variables, and the table has '
-            f'{len(table.names)}. Use "mcmc", or exclude some columns.'
-        )
-    if isinstance(settings, JSPGFN) and len(table.values) > settings.most_rows:
-        raise InputError(
-            f'The method "jsp-gfn" takes up to {settings.most_rows:,} rows, and the table has {len(table.values):,}. '
-            'Use "vbg" or "auto", or pass a sample of the rows.'
-        )
-    if isinstance(settings, SingleGraph):
-        check_table(settings, table)
-    return table
+    given = [
+        f"{name}={str(value) if isinstance(value, PathLike) else value!r}"
+        for name, value in arguments.items()
+        if name == "seed" or value not in (defaults[name], [], {})
+    ]
+    return f"discover({', '.join(['table' if source in ('the table', 'standard input') else repr(source), *given])})"
 
 
 def _canonical_order(table: Table) -> tuple[Ints, Ints]:

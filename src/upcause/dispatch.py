@@ -76,7 +76,7 @@ class Request:
     @cached_property
     def edge_prior(self) -> Floats:
         """An edge's own odds take the place of those that the prior gives a first parent."""
-        return np.nan_to_num(self.constraints.log_odds - (self.log_prior[1] - self.log_prior[0]))
+        return np.asarray(np.nan_to_num(self.constraints.log_odds - (self.log_prior[1] - self.log_prior[0])))
 
     def _target_on(self, table: Table, model: str) -> Target:
         allowed, required, _ = self.constraints

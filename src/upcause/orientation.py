@@ -6,16 +6,19 @@ import numpy as np
 from scipy.special import expit
 
 from upcause.arrays import Floats, Ints
+from upcause.calibration.checks import DOUBTFUL_INFLATION
 from upcause.calibration.network import load_network
 from upcause.calibration.pair_cues import PairCues, measure_pair
 from upcause.data.artefacts import without_artefacts
-from upcause.data.samples import as_pair
+from upcause.data.kinds import is_coarse
+from upcause.data.samples import aligned, as_pair
 from upcause.data.scaling import Units
 from upcause.data.table import Table
+from upcause.mechanisms.score import NO_PARENTS
 from upcause.results.direction import FIRM, Direction, Verdict
 from upcause.runtime.compiled import working
 from upcause.stats.hsic import hsic
-from upcause.stats.serial import inflation, memory
+from upcause.stats.serial import inflation, memory, sort_keys
 
 FEWEST_ROWS = 10
 # No probability passes this unless the mechanisms' own evidence names the same arrow, and none passes that.
@@ -47,10 +50,11 @@ def direction(x: Any, y: Any) -> Direction:
     Raises:
         InputError: The columns cannot be used.
     """
-    pair = arrange_pair(as_pair(x, y, FEWEST_ROWS))
+    pair = arrange_pair(as_pair(x, aligned(y, x), FEWEST_ROWS))
     with working():
         measured = measure_pair(pair.values)
-    discount = inflation(*(memory(noise[pair.as_given]) for noise in measured.noises))
+    is_sorted = sort_keys(pair.table.values).any()
+    discount = 1.0 if is_sorted else inflation(*(memory(noise[pair.as_given]) for noise in measured.noises))
     step = -1 if pair.is_swapped else 1
     lead = step * (measured.gains[0] - measured.gains[1]) / discount
     probability = 0.5 if pair.is_symmetric else _probability(measured, discount)
@@ -81,6 +85,10 @@ def _probability(measured: PairCues, discount: float) -> float:
     first, second = load_network("pairs")(measured.cues)[:, 0]
     lead = (measured.gains[0] - measured.gains[1]) / discount
     is_supported = expit(lead * np.sign(first - second)) >= FIRM and max(measured.gains) > discount * np.log(9)
+    cause, effect = (len(np.unique(column)) for column in measured.score.values.T[:: 1 if first > second else -1])
+    # Almost anything fits well given a flag or a count, unless the relation also turns round.
+    is_monotone = measured.score.gaussian.gain(1, NO_PARENTS, 0) > 0.6 * max(measured.gains)
+    is_supported = is_supported and discount < DOUBTFUL_INFLATION and not (is_coarse(cause, effect) and is_monotone)
     surest = SUREST if is_supported else UNSUPPORTED
     return float(np.round(np.clip(expit(first - second), 1.0 - surest, surest) / GRAIN) * GRAIN)
 

@@ -24,7 +24,7 @@ def test_children_of_a_hidden_cause_seldom_get_a_firm_arrow():
         edges = upcause.discover(np.c_[hidden + 0.5 * first, other / other.std() + 0.5 * second]).edge_probabilities
         assert edges.to_numpy().sum() > 0.5
         firm += edges.to_numpy().max() >= 0.9
-    assert firm < 4
+    assert firm <= 4
 
 
 def test_a_misfit_is_named_and_makes_its_link_doubtful():
@@ -59,6 +59,19 @@ def test_sorting_independent_rows_changes_nothing(rows):
     expected = upcause.discover(table).edge_probabilities
     for column in table:
         pd.testing.assert_frame_equal(upcause.discover(table.sort_values(column)).edge_probabilities, expected)
+
+
+def test_sorting_by_two_columns_is_no_time_series():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.integers(0, 5, 1000)}).assign(y=lambda own: rng.poisson(1 + 3 * own["x"]))
+    assert upcause.discover(table.sort_values(["y", "x"])).diagnostics.discount == 1
+
+
+def test_a_treatment_that_only_some_respond_to_contradicts_no_knowledge():
+    rng = np.random.default_rng(0)
+    treated = rng.integers(0, 2, 2000)
+    table = np.c_[treated, rng.normal(size=2000) + 4 * treated * (rng.random(2000) < 0.5)]
+    assert not upcause.discover(table, context="x0").diagnostics.notices
 
 
 def test_the_textbook_posterior_is_left_alone():

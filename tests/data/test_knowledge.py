@@ -57,7 +57,8 @@ def test_a_bad_file_gets_a_clear_error(content, tmp_path):
     "text",
     [
         "/knowledge\naddtemporal\n1* a b\n2 x.1 x.2\n3 z\n\nforbiddirect\na z\n\nrequiredirect\nb x.2\n",
-        '// A comment\r\n/knowledge\r\nAddTemporal\r\n5\tz\r\n0*  a  b\r\n3 x*\r\nrequiredirect\r\nb "x 2"\r\nforbiddengroup\r\na\r\nz',
+        "// A comment\r\n/knowledge\r\nAddTemporal\r\n5\tz\r\n0*  a  b\r\n3 x*\r\n"
+        'requiredirect\r\nb "x 2"\r\nforbiddengroup\r\na\r\nz',
         "/knowledge comma\naddtemporal\n0* a, b\n1 x 1, x 2\n2 z\nforbiddirect\na, z\nrequiredirect\nb, x 2",
     ],
 )

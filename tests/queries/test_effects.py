@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import expit
 
 import upcause
 from upcause.queries.interventions import adjustment_sets
@@ -105,6 +106,34 @@ def test_an_effect_between_flags_is_the_back_door_formula(model):
     assert (effect.level, effect.mean) == ("Yes", pytest.approx(expected, abs=0.025))
     assert 0.03 < effect.high - effect.low < 0.09
     assert set(result.intervene({"arm": "drug"})["cured"]) == {"Yes", "No"}
+
+
+@pytest.mark.parametrize("amount", [lambda rng: rng.poisson(10, 1500), lambda rng: rng.gamma(4, 2.5, 1500)])
+def test_an_outcome_that_is_often_zero_has_two_parts(amount):
+    rng = np.random.default_rng(6)
+    x = rng.uniform(-3, 3, 1500)
+    table = pd.DataFrame({"x": x, "y": (rng.random(1500) < expit(x)) * amount(rng)})
+    result = upcause.discover(table, knowledge=upcause.Knowledge(required=[("x", "y")]))
+    assert result.effect("x", "y", -1, 1).mean == pytest.approx(10 * (expit(1) - expit(-1)), rel=0.15)
+    assert (result.intervene({"x": 0})["y"] == 0).mean() == pytest.approx(0.5, abs=0.08)
+    np.testing.assert_allclose(result.counterfactual(3, {"x": x[3] + 1e-9})["y"], table["y"][3], atol=1e-3)
+
+
+def test_a_line_for_a_flag_is_read_as_its_probability():
+    x, draws = np.random.default_rng(7).random((2, 2000))
+    table = pd.DataFrame({"x": x, "y": draws < 0.2 + 0.5 * x})
+    result = upcause.discover(table, model="gaussian", knowledge=upcause.Knowledge(required=[("x", "y")]))
+    assert result.effect("x", "y", 0, 1).mean == pytest.approx(0.5, abs=0.08)
+    assert result.effect("x", "y", 0, 1, level=False).mean == pytest.approx(-0.5, abs=0.08)
+
+
+def test_a_number_that_is_not_among_the_listed_ones_is_refused():
+    rng = np.random.default_rng(8)
+    result = upcause.discover(
+        pd.DataFrame({"x": rng.choice([1, 2, 5, 10], 50), "y": rng.normal(size=50)}), kinds={"x": [1, 2, 5, 10]}
+    )
+    with pytest.raises(upcause.InputError, match="cannot be 3"):
+        result.intervene({"x": 3})
 
 
 def test_rows_of_an_experiment_do_not_pass_for_natural_ones():

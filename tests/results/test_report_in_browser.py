@@ -14,7 +14,8 @@ import upcause
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
 # Appended to a copy of the report: it moves the slider, and writes down what a reader would see.
 PROBE = """<script>
-const shown = () => [...document.querySelectorAll('path.link')].filter(link => link.getBoundingClientRect().height).length;
+const links = [...document.querySelectorAll('path.link')];
+const shown = () => links.filter(link => link.getBoundingClientRect().height).length;
 const seen = {links: [shown()], names: [...document.querySelectorAll('.graph text')].map(text => text.textContent)};
 for (const value of [0.05, 1]) {
   threshold.value = value;

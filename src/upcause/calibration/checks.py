@@ -32,7 +32,7 @@ def check_links(links: list[Link], is_imitable: Bools, names: Sequence[Hashable]
         ],
     }
     doubtful = np.array(list(findings.values()), dtype=bool).any(axis=0)
-    findings["A hidden cause or errors of measurement could well have made the arrow at {}."] = list(
+    findings["A hidden cause, errors of measurement or coarse values could well have made the arrow at {}."] = list(
         is_imitable & ~doubtful
     )
     sentences = [

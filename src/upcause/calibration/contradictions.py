@@ -1,10 +1,10 @@
 """Find where the data speak against the user's knowledge. The knowledge holds all the same."""
 
-from collections.abc import Hashable, Sequence
-
 import numpy as np
 
 from upcause.arrays import Bools
+from upcause.data.kinds import MOST_COARSE_LEVELS
+from upcause.data.table import Table
 from upcause.graphs.features import ancestors
 from upcause.samplers.target import Target
 
@@ -13,7 +13,11 @@ CLEAR, CLEAR_PER_ROW = 10.0, 0.02
 MOST_NOTICES = 8
 
 
-def contradictions(target: Target, best: Bools, names: Sequence[Hashable]) -> list[str]:
+def contradictions(target: Target, best: Bools, table: Table) -> list[str]:
+    names, is_coarse = (
+        table.names,
+        np.array([len(np.unique(column)) <= MOST_COARSE_LEVELS for column in table.values.T]),
+    )
     score, paths, found = target.score, ancestors(best), []
 
     def arrow(cause: int, effect: int) -> str:
@@ -28,7 +32,8 @@ def contradictions(target: Target, best: Bools, names: Sequence[Hashable]) -> li
             found.append(
                 (-support, f"The required edge {arrow(cause, effect)} is kept, but the data show no sign of it.")
             )
-        elif not (best[cause] & paths[:, effect]).any():  # Reversed, it would close no cycle.
+        # The fit says little about the direction at a flag or a count, and a reversal must close no cycle.
+        elif not (is_coarse[[cause, effect]].any() or (best[cause] & paths[:, effect]).any()):
             lead = gain(effect, cause) - support
             if lead > CLEAR + CLEAR_PER_ROW * score.rows:
                 found.append((lead, _ruled_out(arrow(effect, cause), lead)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from upcause.arrays import Bools, Floats, Ints
 from upcause.calibration.shapes import Cues, named, shape_cues
+from upcause.data.kinds import is_coarse
 from upcause.data.scaling import Units
 from upcause.data.table import complete_share
 from upcause.mechanisms.flexible import scale_spread
@@ -16,7 +17,7 @@ from upcause.runtime.threads import in_parallel
 from upcause.stats.dependence import excess_between, rank_polynomials
 from upcause.stats.entropy import spread_ties
 from upcause.stats.hidden_cause import fit_hidden_cause
-from upcause.stats.serial import inflation, memory
+from upcause.stats.serial import inflation, memory, sort_keys
 
 LEAST_ADJACENCY = 0.03
 # The evidence uses every row, and the tests of the noises this many.
@@ -43,6 +44,8 @@ class Link(NamedTuple):
     """The evidence for all the effect's parents, per row."""
     inflation: float
     """What the evidence was divided by, for rows that resemble their neighbours."""
+    from_coarse: bool
+    """Whether the cause has few values beside the effect."""
 
 
 class Rows(NamedTuple):
@@ -56,6 +59,7 @@ class _Variable(NamedTuple):
     noise: Floats
     memory: float
     explained: float
+    levels: int
     cues: Cues
     noise_cues: Cues
 
@@ -86,6 +90,7 @@ class _Gauge:
     ) -> None:
         self._score, self._probabilities, self._best, self._deadline = score, probabilities, best, deadline
         self._rows, self._chosen = rows, np.random.default_rng(0).permutation(score.rows)[:MOST_ROWS]
+        self._keys = sort_keys(score.values[rows.as_given])
         self._variables = dict(zip(linked.tolist(), in_parallel(self._variable, linked.tolist()), strict=True))
         self._skeleton = best | best.T
         scatter = score.gaussian.formula.scatter[0]
@@ -127,7 +132,9 @@ class _Gauge:
             **named("cause", source.cues) | named("cause's noise", source.noise_cues),
             **named("effect", target.cues) | named("effect's noise", target.noise_cues),
         }
-        return Link(cause, effect, cues, on_cause, on_noise, target.explained, serial)
+        return Link(
+            cause, effect, cues, on_cause, on_noise, target.explained, serial, is_coarse(source.levels, target.levels)
+        )
 
     def _parents(self, child: int) -> Ints:
         return np.flatnonzero(self._best[:, child])
@@ -159,7 +166,8 @@ class _Gauge:
         }
         known = sample[~np.isnan(sample)]
         shape = shape_cues(known) if len(known) >= FEWEST_ROWS else shape_cues(np.arange(float(FEWEST_ROWS)))
-        return _Variable(sample, memory(noise[self._rows.as_given]), explained, cues, shape)
+        own_memory = 0.0 if self._keys[child] else memory(noise[self._rows.as_given])
+        return _Variable(sample, own_memory, explained, len(np.unique(score.values[self._chosen, child])), cues, shape)
 
     def _surroundings(self, cause: int, effect: int, support: float) -> Cues:
         """Noise in a mediator or a common cause leaves a faint link beside two strong ones."""

@@ -32,7 +32,7 @@ def calibrated(
     measured = tuple(np.array([link[:2] for link in links], dtype=np.int64).reshape(-1, 2).T)
     false, tossed = np.zeros_like(edges), np.ones_like(edges)  # A link that there was no time for gets no arrow.
     for_link = np.logaddexp(prior, prior.T) - np.log(2)
-    false[measured], tossed[measured] = doubts_of([link.cues for link in links], for_link[measured])
+    false[measured], tossed[measured] = doubts_of(links, for_link[measured])
     false[target.required] = tossed[~target.allowed.T] = 0.0
 
     adjacency = (edges + edges.T)[measured]

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from upcause.arrays import Floats
+from upcause.calibration.link_cues import Link
 from upcause.calibration.network import load_network
 from upcause.calibration.shapes import Cues
 
@@ -11,15 +12,25 @@ from upcause.calibration.shapes import Cues
 NEGLIGIBLE = 0.01
 # The share of its doubts that an arrow keeps if an experiment or a collider settles it.
 KEPT_DOUBT = 0.04
+COARSE_TOSS = 0.9
 
 
-def doubts_of(links: list[Cues], prior_log_odds: Floats) -> Floats:
+def doubts_of(links: list[Link], prior_log_odds: Floats) -> Floats:
     """Two rows: that each link is false, and that its arrow is a toss. The prior is the user's, for the link."""
-    log_odds = load_network("links")(links).T
+    log_odds = load_network("links")(link.cues for link in links).T
     log_odds[0] -= prior_log_odds
-    settled = np.array([_settled(cues) for cues in links]).reshape(-1, 2).T
-    doubts = expit(log_odds) * (1.0 - (1.0 - KEPT_DOUBT) * settled)
+    settled = np.array([_settled(link.cues) for link in links]).reshape(-1, 2).T
+    doubts = expit(log_odds)
+    doubts[1] = np.maximum(doubts[1], [COARSE_TOSS * _rests_on_coarseness(link) for link in links])
+    doubts *= 1.0 - (1.0 - KEPT_DOUBT) * settled
     return np.asarray(np.maximum(doubts - NEGLIGIBLE, 0.0) / (1.0 - NEGLIGIBLE))
+
+
+def _rests_on_coarseness(link: Link) -> bool:
+    """Almost anything fits well given a flag or a count, so a rising or falling link from one proves nothing alone."""
+    cues = link.cues
+    is_monotone = np.sinh(cues["gaussian support per row"]) > 0.6 * np.sinh(cues["support per row"])
+    return bool(link.from_coarse and is_monotone and cues["colliders"] == cues["chains"] == 0)
 
 
 def _settled(cues: Cues) -> tuple[float, float]:
@@ -37,5 +48,8 @@ def _settled(cues: Cues) -> tuple[float, float]:
         arrow = fits * expit(6 * (cues["lead"] - 1.0))
     else:
         is_plain = expit(30 * (0.25 - cues["support per row"] + cues["gaussian support per row"]))
+        is_plain = max(
+            is_plain, cues["effect: commonest"] > 0.4
+        )  # A flag is no line, and shows colliders all the same.
         arrow = fits * is_alone * is_plain * expit(6 * (cues["gaussian lead"] - 1.7))
     return arrow * is_alone, arrow

@@ -58,7 +58,8 @@ def discover(
     _keep_compiled_networks()
     with printing.showing_progress():
         from upcause.data.intake import as_table
-        from upcause.discovery import discover, with_checkpoint
+        from upcause.discovery import discover
+        from upcause.methods import with_checkpoint
         from upcause.results.files import write_links
 
         frame = (reading or Reading()).read(file)

@@ -15,7 +15,7 @@ from upcause.data.cells import ALSO_CATEGORIES, MISSING, tidy, to_numbers
 from upcause.data.names import listing
 from upcause.errors import InputError
 
-MOST_ORDINAL_LEVELS, MOST_CATEGORIES = 12, 50
+MOST_ORDINAL_LEVELS, MOST_COARSE_LEVELS, MOST_CATEGORIES = 12, 40, 50
 # With fewer rows per value, text names the rows and does not group them.
 FEWEST_ROWS_PER_CATEGORY = 4
 _IDENTIFIER_NAME = re.compile(r"|unnamed: \d+|index|(.*[ _.])?id", re.IGNORECASE)
@@ -56,6 +56,11 @@ def kind_of(values: Floats) -> Kind:
     if len(levels) <= MOST_ORDINAL_LEVELS:
         return Kind.BINARY if len(levels) == 2 else Kind.ORDINAL
     return Kind.COUNT if levels[0] >= 0 and (levels == np.round(levels)).all() else Kind.CONTINUOUS
+
+
+def is_coarse(levels: float, beside: float) -> bool:
+    """Whether a column with that many distinct values is a flag, a rating or a count beside a finer one."""
+    return levels <= MOST_COARSE_LEVELS and 1.5 * levels <= beside
 
 
 def as_variable(column: pd.Series, decimal: str | None, wanted: object = None) -> Variable | Unusable:

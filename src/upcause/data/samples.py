@@ -25,6 +25,14 @@ def two_columns(frame: pd.DataFrame, x: str | None, y: str | None) -> tuple[pd.S
     return frame.iloc[:, first], frame.iloc[:, second]
 
 
+def aligned(sample: Any, other: Any) -> Any:
+    """A Series in the order of another that has the same labels."""
+    if not (isinstance(sample, pd.Series) and isinstance(other, pd.Series) and len(sample) == len(other)):
+        return sample
+    is_shuffled = sample.index.is_unique and sample.index.isin(other.index).all()
+    return sample.reindex(other.index) if is_shuffled else sample
+
+
 def as_pair(x: Any, y: Any, fewest_rows: int) -> Floats:
     samples = _as_sample(x, "x"), _as_sample(y, "y")
     if len(samples[0]) != len(samples[1]):

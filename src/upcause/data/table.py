@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from upcause.arrays import Bools, Floats, Ints
+from upcause.data.cells import is_number
 from upcause.data.kinds import Kind, code_of, kind_of
 from upcause.data.names import find_column, listing
 from upcause.errors import InputError
@@ -83,9 +84,9 @@ class Table:
         value = code_of(cell, levels) if levels else np.nan
         if np.isnan(value) and self.kinds[column] == Kind.CATEGORICAL and levels:
             raise InputError(f"Column {name!r} has no value {cell!r}. Its values are {listing(levels)}.")
-        if np.isnan(value):  # The place among ordered levels serves too.
+        if np.isnan(value):  # The place among ordered words serves too.
             value = float(pd.to_numeric(cell, errors="coerce")) if np.isscalar(cell) else np.nan  # type: ignore[call-overload]
-            if not np.isfinite(value) or (levels and value not in range(len(levels))):
+            if not np.isfinite(value) or (levels and not (value in range(len(levels)) and _are_words(levels))):
                 wanted = f"one of {listing(levels)}" if levels else "a finite number"
                 raise InputError(f"Column {name!r} cannot be {cell!r}. Give {wanted}.")
         if self.kinds[column] == Kind.CATEGORICAL and value not in self.values[:, column]:
@@ -103,6 +104,11 @@ class Table:
     def as_frame(self, values: Floats) -> pd.DataFrame:
         cells = pd.DataFrame({column: self.decode(column, own) for column, own in enumerate(values.T)})
         return cells.set_axis(pd.Index(list(self.names)), axis=1)
+
+
+def _are_words(levels: tuple[Hashable, ...]) -> bool:
+    """Whether a number can only mean a place among the levels."""
+    return all(isinstance(level, bool) or not is_number(str(level)) for level in levels)
 
 
 def complete_share(missing: Bools) -> float:

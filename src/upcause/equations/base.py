@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from upcause.arrays import Floats
+from upcause.arrays import Bools, Floats
 
 Parameters = Any
 
@@ -27,6 +27,15 @@ class Equation(Protocol):
 
     def log_density(self, parameters: Parameters, parents: list[Floats], own: Floats) -> Floats:
         """Up to a term that does not depend on the parents."""
+
+
+def counted(known: Bools) -> Floats:
+    """The root of each row's weight in the parameters' precision.
+
+    A row with a filled cell adds no knowledge, and its draw adds noise, for which the others count less.
+    """
+    share = known.mean()
+    return np.asarray(np.where(known, 1.0, 0.1) / np.sqrt(2.0 - share**2))
 
 
 class Root:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upcause.arrays import Bools, Floats, Ints
+from upcause.equations.base import counted
 from upcause.equations.curves import FeatureMap, along
 from upcause.equations.noise import Noise
 from upcause.mechanisms.columns import SCORES, VALUES
@@ -29,15 +30,16 @@ class _Inputs(NamedTuple):
 class FlexibleEquation:
     """The parameters are those of the transformed effect, a constant, the mean's terms and the log scale's."""
 
-    def __init__(self, fit: Fit, maps: list[FeatureMap], parents: list[Floats], own: Floats, caution: float) -> None:
-        """`parents` and `own` hold the fit's rows. `caution` multiplies the parameters' variance."""
+    def __init__(self, fit: Fit, maps: list[FeatureMap], parents: list[Floats], own: Floats, known: Bools) -> None:
+        """`parents` and `own` hold the fit's rows. Those not `known` have a cell that was filled in."""
         response, terms, kept = fit.mechanism.response, fit.mean.terms, fit.mean.fit.kept
-        self._maps, self._own, self._caution = maps, FeatureMap(own, response.features), caution
+        self._maps, self._own = maps, FeatureMap(own, response.features)
         self._width = fit.mechanism.edges.shape[1]
         self._line = VALUES if self._width == 1 else SCORES
         self._edges, self._edge_features = response.edges[:, self._line], response.edges
         self._edge_terms, self._tied = fit.mechanism.edges, response.tied
         self._owners, self._forms = terms.owners[kept[self._width + 1 :]], terms.forms[kept[self._width + 1 :]]
+        self._groups = [(pair, (self._owners == pair).all(axis=1)) for pair in np.unique(self._owners, axis=0).tolist()]
         self._size, shape_start = len(kept), len(kept) + len(fit.scale.values)
         self._noise = Noise(fit.mechanism.density, fit.parameters[shape_start:])
         self._scaled_by = np.unique(fit.scale.terms.owners[fit.scale.fit.kept, 0]).tolist()
@@ -55,6 +57,7 @@ class FlexibleEquation:
 
         rows = np.arange(0, len(own), -(-len(own) // MOST_ROWS))
         self._sample = [parent[None, rows] for parent in parents], own[None, rows], len(own) / len(rows)
+        self._known = known[rows]
         log_scales = (fit.parameters[self._size : shape_start] @ fit.scale.values)[rows]
         self._best, self._limits = fit.parameters[: self._size], (log_scales.min() - 0.5, log_scales.max() + 0.5)
         if self._scaled_by:  # Its terms rest on an earlier fit of the mean, so they are fitted again on the last.
@@ -74,6 +77,10 @@ class FlexibleEquation:
     def noise(self, parameters: Floats, parents: list[Floats], own: Floats, spots: Floats) -> Floats:
         noise, low, high, is_tied = self._standardised(parameters, parents, own)[:4]
         return np.where(is_tied, self._noise.between(low, high, spots), noise) if is_tied.any() else noise
+
+    def noise_at(self, shares: Floats) -> Floats:
+        """The quantiles of the noise."""
+        return self._noise.between(np.full(1, -np.inf), np.full(1, np.inf), shares)
 
     def value(self, parameters: Floats, parents: list[Floats], noise: Floats) -> Floats:
         mean, log_scale = self._mean_and_log_scale(parameters, parents)
@@ -99,9 +106,9 @@ class FlexibleEquation:
         parents, own, weight = self._sample
         steps = STEP * np.eye(len(self._best))
         slopes = self.log_density(self._best + steps, parents, own) - self.log_density(self._best[None], parents, own)
-        slopes = np.nan_to_num(slopes / STEP, posinf=0.0, neginf=0.0)
+        slopes = np.nan_to_num(slopes / STEP, posinf=0.0, neginf=0.0) * counted(self._known)
         sizes, axes = np.linalg.eigh(weight * slopes @ slopes.T + np.diag(self._precision))
-        return np.asarray((axes * np.sqrt(self._caution / np.maximum(sizes, 1e-12 * sizes[-1]))).T)
+        return np.asarray((axes / np.sqrt(np.maximum(sizes, 1e-12 * sizes[-1]))).T)
 
     def _standardised(
         self, parameters: Floats, parents: list[Floats], own: Floats
@@ -144,8 +151,7 @@ class FlexibleEquation:
 
     def _mean(self, parameters: Floats, inputs: _Inputs) -> Floats:
         total, weights = parameters[:, self._width, None], parameters[:, self._width + 1 : self._size]
-        for first, second in np.unique(self._owners, axis=0).tolist():
-            chosen = (self._owners == (first, second)).all(axis=1)
+        for (first, second), chosen in self._groups:
             terms = inputs.features[first][..., inputs.places[first][self._forms[chosen, 0]]]
             if first != second:
                 terms = terms * inputs.features[second][..., inputs.places[second][self._forms[chosen, 1]]]

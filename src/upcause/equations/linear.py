@@ -2,26 +2,26 @@
 
 import numpy as np
 
-from upcause.arrays import Floats
+from upcause.arrays import Bools, Floats
+from upcause.equations.base import counted
 
 
 class LinearEquation:
     """The parameters are a constant and a slope per parent, all on standardised columns."""
 
-    def __init__(self, parents: list[Floats], own: Floats, caution: float) -> None:
+    def __init__(self, parents: list[Floats], own: Floats, known: Bools) -> None:
         self._units = [(column.mean(), column.std() or 1.0) for column in (*parents, own)]
         design, target = (
             np.column_stack([np.ones(len(own)), *self._standard(parents)]),
             self._standard([*parents, own])[-1],
         )
         # The ridge only matters with more parents than rows.
-        inverse = np.linalg.inv(
-            design.T @ design + np.eye(design.shape[1]) * (1e-8 if len(own) > len(parents) + 2 else 1)
-        )
-        self._best = inverse @ (design.T @ target)
+        ridge = np.eye(design.shape[1]) * (1e-8 if len(own) > len(parents) + 2 else 1.0)
+        self._best = np.linalg.solve(design.T @ design + ridge, design.T @ target)
         self._freedom = max(len(own) - design.shape[1], 3)
         self._deviation = np.sqrt(np.sum((target - design @ self._best) ** 2) / self._freedom + 1e-24)
-        self._spread = np.linalg.cholesky((inverse + inverse.T) / 2).T * self._deviation * np.sqrt(caution)
+        design *= counted(known)[:, None]
+        self._spread = self._deviation * np.linalg.inv(np.linalg.cholesky(design.T @ design + ridge))
 
     def draw(self, count: int, rng: np.random.Generator | None) -> Floats:
         if rng is None:

@@ -6,18 +6,17 @@ import numpy as np
 
 from upcause.arrays import Bools, Floats, Ints
 from upcause.data.kinds import Kind
-from upcause.data.table import Table, complete_share
+from upcause.data.table import Table
 from upcause.equations.base import Equation, Parameters, Root
 from upcause.equations.categorical import Branch, SplitEquation, TableEquation
 from upcause.equations.curves import FeatureMap
 from upcause.equations.flexible import FlexibleEquation
+from upcause.equations.hurdle import HurdleEquation, has_hurdle
 from upcause.equations.linear import LinearEquation
+from upcause.mechanisms.columns import Response, prepare_column, resolution
 from upcause.mechanisms.flexible import FlexibleFits
 from upcause.mechanisms.models import FAMILIES
 from upcause.runtime.threads import in_parallel
-
-# The fit's choice of terms is uncertain too. This much more variance allows for it, as measured on simulations.
-CAUTION = 1.0
 
 
 class System:
@@ -47,8 +46,14 @@ class System:
             return values
         if kind == Kind.COUNT:
             return np.maximum(np.rint(values), 0.0)
+        return self._nearest(child, values)
+
+    def at_level(self, child: int, values: Floats, level: float) -> Floats:
+        """1 where the child has that value, else 0. A line for a flag is read as its probability."""
         levels: Floats = self._levels(child)
-        return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)]
+        if len(levels) == 2:
+            return np.asarray(1.0 - (values - level) / (levels.sum() - 2 * level))
+        return np.asarray(self._nearest(child, values) == level, np.float64)
 
     def natural_rows(self, child: int) -> Ints:
         """The rows in which the child was not set from outside."""
@@ -58,35 +63,53 @@ class System:
     def _fits(self) -> FlexibleFits:
         return FlexibleFits(self.table.values, self.table.row_weights, FAMILIES[self._model], self.table.unordered)
 
+    def _nearest(self, child: int, values: Floats) -> Floats:
+        levels: Floats = self._levels(child)
+        return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)]
+
     def _fit(self, child: int, parents: Ints) -> Equation:
         values, rows = self.table.values, self.natural_rows(child)
-        # Cells that were filled in add no knowledge.
-        caution = 1.0 / complete_share(self.table.missing[:, [child, *parents]])
+        known = np.asarray(~self.table.missing[:, [child, *parents]].any(axis=1))
         if self._model == "discrete":
             return TableEquation(list(values[rows][:, parents].T), values[rows, child])
         if self._model in FAMILIES and child in self._fits.splits:
-            return self._split(child, parents, caution)
-        flexible = self._model in FAMILIES and self._flexible(child, 0, parents, values[:, child], caution)
-        return flexible or LinearEquation(list(values[rows][:, parents].T), values[rows, child], caution)
+            return self._split(child, parents, known)
+        curved = self._curved(child, parents, known) if self._model in FAMILIES else None
+        return curved or LinearEquation(list(values[rows][:, parents].T), values[rows, child], known[rows])
 
-    def _flexible(self, child: int, part: int, parents: Ints, own: Floats, caution: float) -> FlexibleEquation | None:
+    def _curved(self, child: int, parents: Ints, known: Bools) -> Equation | None:
+        own, rows = self.table.values[:, child], self.natural_rows(child)
+        if FAMILIES[self._model].curved and has_hurdle(own[rows]):
+            floor, curves = own[rows].min(), resolution(len(own))
+            is_above, above = (own > floor).astype(np.float64), rows[own[rows] > floor]
+            flag, amount = (
+                self._flexible(child, prepare_column(part, chosen, curves).response, parents, part, known)
+                for part, chosen in ((is_above, rows), (own, above))
+            )
+            if flag and amount:
+                return HurdleEquation(floor, own[above].min(), flag, amount)
+        return self._flexible(child, self._fits.responses[child], parents, own, known)
+
+    def _flexible(
+        self, child: int, response: Response, parents: Ints, own: Floats, known: Bools
+    ) -> FlexibleEquation | None:
         """None if the rows are too few."""
-        evidence, _, fit = self._fits.fit_part(child, part, parents)
+        evidence, _, fit = self._fits.fit_part(child, response, parents)
         if evidence == -np.inf:
             return None
-        rows, maps = fit.mechanism.response.rows, [self._map(parent) for parent in parents.tolist()]
-        return FlexibleEquation(fit, maps, list(self.table.values[:, parents][rows].T), own[rows], CAUTION * caution)
+        inputs, maps = list(self.table.values[:, parents][response.rows].T), list(map(self._map, parents.tolist()))
+        return FlexibleEquation(fit, maps, inputs, own[response.rows], known[response.rows])
 
-    def _split(self, child: int, parents: Ints, caution: float) -> SplitEquation:
+    def _split(self, child: int, parents: Ints, known: Bools) -> SplitEquation:
         rows = self.natural_rows(child)
         levels, first = np.unique(self.table.values[rows, child], return_index=True)
         branches = [
             Branch(
                 inside[rows[first]],
                 upper[rows[first]],
-                self._flexible(child, part, parents, upper.astype(np.float64), caution),
+                self._flexible(child, part, parents, upper.astype(np.float64), known),
                 upper[rows].sum() / inside[rows].sum(),
             )
-            for part, (inside, upper) in enumerate(self._fits.splits[child])
+            for part, (inside, upper) in zip(self._fits.parts[child], self._fits.splits[child], strict=True)
         ]
         return SplitEquation(levels, branches)

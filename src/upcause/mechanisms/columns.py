@@ -7,6 +7,8 @@ from scipy.special import ndtri
 
 from upcause.arrays import Bools, Floats, Ints, Singles
 from upcause.data.scaling import standardise
+from upcause.runtime.threads import in_parallel
+from upcause.stats.linalg import gram
 from upcause.stats.splines import curves
 
 # A column's features, in order: its standardised values, its normal scores, then curves of the scores.
@@ -15,6 +17,8 @@ VALUES, SCORES, CURVES = 0, 1, 2
 # A normal sample passes each of these limits about twice in a hundred.
 NORMAL_DISTANCE = 4.2
 NORMAL_MOMENTS = 8.0
+# Those limits rise this many times for a column of which a line leaves under this share of the variance.
+LENIENCY, TIGHT_LINE = 2.5, 0.1
 # Tied values that span less than this many standard deviations count as exact.
 WIDE_TIE = 0.15
 
@@ -49,8 +53,31 @@ def resolution(rows: int) -> int:
     return int(np.clip(round(2.0 * rows**0.2), 4, 16))
 
 
-def prepare_column(values: Floats, chosen: Ints, curve_count: int) -> Column:
-    """Compute a column's features and bins from the chosen rows."""
+def prepare_columns(values: Floats, curve_count: int) -> list[Column]:
+    """Every column, on all rows. One that narrowly fails to look normal passes if it is a tight line of others.
+
+    Its ranks would add more noise than the line leaves, and flexible fits would gain most of that back unevenly.
+    """
+    rows, variables = values.shape
+    every_row = np.arange(rows)
+    columns = in_parallel(lambda j: prepare_column(values[:, j], every_row, curve_count), range(variables))
+    lines = np.array([column.features[:CURVES] for column in columns])
+    distances = ((lines[:, VALUES] - lines[:, SCORES]) ** 2).sum(axis=1)
+    near = [j for j, column in enumerate(columns) if not column.is_normal and distances[j] < LENIENCY * NORMAL_DISTANCE]
+    if not near or rows < 4 * variables:
+        return columns
+    products = gram(lines.reshape(-1, rows)) + 1e-6 * rows * np.eye(CURVES * variables)
+    for j in near:
+        own, others = CURVES * j + np.arange(CURVES), np.delete(np.arange(variables), j) * CURVES + VALUES
+        cross = products[np.ix_(others, own)]
+        left = products[own, own] - (cross * np.linalg.solve(products[np.ix_(others, others)], cross)).sum(axis=0)
+        if left[VALUES] < min(TIGHT_LINE * rows, left[SCORES]):
+            columns[j] = prepare_column(values[:, j], every_row, curve_count, LENIENCY)
+    return columns
+
+
+def prepare_column(values: Floats, chosen: Ints, curve_count: int, leniency: float = 1.0) -> Column:
+    """Compute a column's features and bins from the chosen rows. `leniency` raises the limits for looking normal."""
     rows = len(chosen)
     values = standardise(values[chosen])
     values *= -1.0 if np.mean(values**3) < 0 else 1.0  # So that not even rounding depends on a column's sign.
@@ -60,7 +87,7 @@ def prepare_column(values: Floats, chosen: Ints, curve_count: int) -> Column:
     bounds = ndtri(np.concatenate([[0], np.cumsum(repeats)]) / rows)
     scores = -np.diff(np.exp(-0.5 * bounds**2)) / (np.sqrt(2 * np.pi) * shares)
     wide = (np.diff(bounds) > WIDE_TIE) & (repeats >= max(2, rows / 100))
-    is_normal = not wide.any() and _looks_normal(levels, scores, repeats)
+    is_normal = not wide.any() and _oddness(levels, scores, repeats) < leniency
     value_bounds = _mirror_ends(np.pad((levels[1:] + levels[:-1]) / 2, 1), levels)
     scores, bounds = (levels, value_bounds) if is_normal else (scores, _mirror_ends(bounds, scores))
 
@@ -92,11 +119,12 @@ def normality_of_values(response: Response) -> float:
     return float(log_likelihoods[VALUES] - log_likelihoods[SCORES])
 
 
-def _looks_normal(levels: Floats, scores: Floats, repeats: Ints) -> bool:
+def _oddness(levels: Floats, scores: Floats, repeats: Ints) -> float:
+    """How far the values are from looking normal. The limit is 1."""
     rows = repeats.sum()
     # Jarque and Bera's statistic, with the kurtosis on a log scale, where light tails stand out too.
     moments = rows * ((repeats @ levels**3 / rows) ** 2 / 6 + 3 / 8 * np.log(repeats @ levels**4 / (3 * rows)) ** 2)
-    return bool(repeats @ (scores - levels) ** 2 < NORMAL_DISTANCE and moments < NORMAL_MOMENTS)
+    return float(max(repeats @ (scores - levels) ** 2 / NORMAL_DISTANCE, moments / NORMAL_MOMENTS))
 
 
 def _mirror_ends(bounds: Floats, centres: Floats) -> Floats:

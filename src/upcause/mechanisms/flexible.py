@@ -4,7 +4,7 @@ import numpy as np
 
 from upcause.arrays import Bools, Floats, Ints, Singles
 from upcause.mechanisms.categories import contrasts, over_splits, splits_of
-from upcause.mechanisms.columns import CURVES, VALUES, Column, Response, prepare_column, resolution
+from upcause.mechanisms.columns import CURVES, VALUES, Column, Response, prepare_column, prepare_columns, resolution
 from upcause.mechanisms.evidence import Fit, finish_fit, start_fit, support_for_parent
 from upcause.mechanisms.promise import PROBES, promise_of_parents
 from upcause.mechanisms.score import NO_PARENTS, Assessment
@@ -28,7 +28,7 @@ class FlexibleFits:
     def __init__(self, values: Floats, row_weights: Ints, families: Families, unordered: Bools) -> None:
         rows, variables = values.shape
         curves, every_row = resolution(rows), np.arange(rows)
-        columns = in_parallel(lambda j: prepare_column(values[:, j], every_row, curves), range(variables))
+        columns = prepare_columns(values, curves)
         self.splits = {
             j: splits_of(values[:, j], row_weights[:, j] > 0)
             for j in np.flatnonzero(unordered).tolist()
@@ -59,8 +59,7 @@ class FlexibleFits:
         self._families, self._density = families, density_basis(2 * curves)
         self._known: dict[tuple[int, bytes], Assessment] = {}
         self._without_parents = {
-            j: np.array([self.fit_part(j, part, NO_PARENTS)[0] for part in range(len(self.parts[j]))])
-            for j in self.splits
+            j: np.array([self.fit_part(j, part, NO_PARENTS)[0] for part in self.parts[j]]) for j in self.splits
         }
         if families.distorted:
             skewed = [j for j, parts in enumerate(as_effects) if not (parts[0].is_normal or j in self.splits)]
@@ -74,9 +73,9 @@ class FlexibleFits:
 
     def fit(self, child: int, parents: Ints) -> Fit:
         """The best of the flexible fits; for categories, that of their first split."""
-        evidence, promise, fit = self.fit_part(child, 0, parents)
+        evidence, promise, fit = self.fit_part(child, self.responses[child], parents)
         if child in self.splits:
-            others = [self.fit_part(child, part, parents)[:2] for part in range(1, len(self.parts[child]))]
+            others = [self.fit_part(child, part, parents)[:2] for part in self.parts[child][1:]]
             evidences, promises = map(np.array, zip((evidence, promise), *others, strict=True))
             # A split with too few rows for a fit does without the parents.
             gains = np.maximum(evidences - np.maximum(self._without_parents[child], -HOPELESS), -HOPELESS)
@@ -86,9 +85,8 @@ class FlexibleFits:
         self._remember(child, parents, evidence, promise)
         return fit
 
-    def fit_part(self, child: int, part: int, parents: Ints) -> tuple[float, Floats, Fit]:
+    def fit_part(self, child: int, response: Response, parents: Ints) -> tuple[float, Floats, Fit]:
         """The evidence over the families, each variable's promise, and the best fit."""
-        response = self.parts[child][part]
         return _fit_families(
             self.features, self._layouts, self._overlap, child, parents, response, self._families, self._density
         )

@@ -9,7 +9,7 @@ from upcause.equations.categorical import Categorical
 from upcause.equations.system import System
 from upcause.queries.effects import INTERVAL
 
-POINTS, NOISES, MOST_ROWS = 40, 41, 2000
+POINTS, MOST_ROWS = 40, 500
 
 
 class Curve(NamedTuple):
@@ -41,13 +41,9 @@ def mechanism_curve(system: System, cause: int, effect: int, parents: Ints) -> C
         chances = np.broadcast_to(equation.chances(best, inputs)[0], (len(doses), len(equation.levels))).T
         return Curve(doses, chances, chances, chances)
     rows = system.natural_rows(effect)
-    noises = np.quantile(residuals(system, effect, parents, rows[:: 1 + len(rows) // MOST_ROWS]), _shares())
+    noises = residuals(system, effect, parents, rows[:: 1 + len(rows) // MOST_ROWS])
     values = system.value(effect, parents, best, inputs, np.tile(noises[:, None], len(doses)))
-    return Curve(doses, values[2:].mean(axis=0), values[0], values[1])
-
-
-def _shares() -> Floats:
-    return np.append(INTERVAL, (np.arange(NOISES) + 0.5) / NOISES)
+    return Curve(doses, values.mean(axis=0), *np.quantile(values, INTERVAL, axis=0))
 
 
 def _typical(system: System, column: int) -> float:

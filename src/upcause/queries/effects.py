@@ -32,7 +32,7 @@ class Estimate:
         return Estimate(float(draws.mean()), *np.quantile(draws, INTERVAL).tolist())
 
     def __str__(self) -> str:
-        return f"{self.mean:.3g} (90% interval {self.low:.3g} to {self.high:.3g})"
+        return f"{shown(self.mean)} (90% interval {shown(self.low)} to {shown(self.high)})"
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,8 +100,8 @@ class Question:
         if level is None:
             return cls(table, *ends, 1.0 if len(levels) == 2 else None)
         value = table.encode(ends[1], level)
-        if kind in (Kind.CONTINUOUS, Kind.COUNT) and np.mean(table.values[:, ends[1]] == value) < 0.01:
-            raise InputError(f"Column {outcome!r} hardly ever has the value {level!r}. Leave the level out.")
+        if np.mean(table.values[:, ends[1]] == value) <= (0.01 if kind in (Kind.CONTINUOUS, Kind.COUNT) else 0.0):
+            raise InputError(f"Column {outcome!r} hardly ever has the value {level!r}. Name another level, or none.")
         return cls(table, *ends, value)
 
     def usual_change(self) -> tuple[float, float]:
@@ -189,4 +189,7 @@ def outside_notes(table: Table, settings: Iterable[tuple[int, float]]) -> list[s
 
 
 def shown(cell: Hashable) -> str:
-    return f"{cell:.4g}" if isinstance(cell, float) else repr(cell)
+    """A number to three digits, or to its whole part if that has more. Text is quoted."""
+    if not isinstance(cell, float):
+        return repr(cell)
+    return f"{cell:.0f}" if 1000 <= abs(cell) < 1e9 else f"{cell + 0.0:.3g}"

@@ -18,6 +18,8 @@ from upcause.runtime.progress import Deadline, report
 from upcause.stats.ranks import normal_scores
 
 SEARCHES, SWEEPS, ROUGH_SWEEPS = 2, 5, 12
+# The first sweeps after a search fit each equation on its known cells alone, so that the rough start leaves no trace.
+FRESH_SWEEPS = 2
 CANDIDATES, CELLS_AT_ONCE = 32, 4096
 
 
@@ -31,7 +33,7 @@ def filled(table: Table, model: str, find_graph: Callable[[Table], Bools], deadl
         for sweep in range(sweeps):
             if not deadline.passed:
                 report("Filling in missing cells", f"sweep {sweep + 1} of {sweeps}")
-                table = replace(table, values=_redrawn(System(table, model), graph, rng))
+                table = replace(table, values=_redrawn(table, model, graph, sweep < FRESH_SWEEPS, rng))
     rows = table.missing.any(axis=1)
     return table.noting(
         f"{table.missing.sum():,} missing cells in {rows.sum():,} of {rows.size:,} rows, mostly of "
@@ -68,8 +70,10 @@ def _rough_draws(table: Table, rng: np.random.Generator) -> Floats:
     return values
 
 
-def _redrawn(system: System, graph: Bools, rng: np.random.Generator) -> Floats:
-    table, values = system.table, system.table.values.copy()
+def _redrawn(table: Table, model: str, graph: Bools, is_fresh: bool, rng: np.random.Generator) -> Floats:
+    values, known = table.values.copy(), table.row_weights * ~table.missing
+    varies = values.max(axis=0, where=known > 0, initial=-np.inf) > values.min(axis=0, where=known > 0, initial=np.inf)
+    system = System(replace(table, row_weights=np.where(is_fresh & varies, known, table.row_weights)), model)
     has_gaps = np.asarray(table.missing.any(axis=0))
     system.prepare(graph[None], (has_gaps | graph[has_gaps].any(axis=0))[None])
     for variable in causal_order(graph).tolist():
@@ -78,6 +82,13 @@ def _redrawn(system: System, graph: Bools, rng: np.random.Generator) -> Floats:
             rows = gaps[start : start + CELLS_AT_ONCE]
             values[rows, variable] = _redraw(system, graph, variable, values[rows], table.row_weights[rows], rng)
     return values
+
+
+def _limits(table: Table, variable: int) -> tuple[float, float]:
+    """A filled cell may lie beyond the known ones by their range, but not beyond 0 if none of them does."""
+    known = table.values[~table.missing[:, variable], variable]
+    low, high = known.min() - np.ptp(known), known.max() + np.ptp(known)
+    return max(low, 0.0) if known.min() >= 0 else low, high
 
 
 def _redraw(
@@ -93,7 +104,7 @@ def _redraw(
     noises = equation.noise(best, list(donors.T[parents, None]), donors.T[None, variable], rng.random((1, len(donors))))
     noise = rng.choice(noises[0], (CANDIDATES, len(units)))
     candidates = system.value(variable, parents, best, list(units.T[parents, None]), noise)
-    candidates = np.vstack([units[:, variable], candidates.clip(donors[:, variable].min(), donors[:, variable].max())])
+    candidates = np.vstack([units[:, variable], candidates.clip(*_limits(table, variable))])
     log_weights = rng.gumbel(size=candidates.shape)
     for child in np.flatnonzero(graph[variable]).tolist():
         others = np.flatnonzero(graph[:, child])

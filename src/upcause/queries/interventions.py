@@ -48,9 +48,8 @@ def mean_outcomes(
         weights = own_rng.exponential(size=(len(group), len(units)))  # The rows are only a sample themselves.
         for at, dose in enumerate(doses):
             values = world.run({cause: dose}).get(outcome, units[None, :, outcome])
-            means[group, at] = (weights * (values if level is None else values == level)).sum(axis=1) / weights.sum(
-                axis=1
-            )
+            values = values if level is None else system.at_level(outcome, values, level)
+            means[group, at] = (weights * values).sum(axis=1) / weights.sum(axis=1)
 
     system.prepare(graphs, computed)
     groups = list(_alike(graphs, computed, DRAWS_AT_ONCE))

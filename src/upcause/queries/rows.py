@@ -36,11 +36,11 @@ def unit_of(table: Table, row: Any) -> tuple[Floats, Bools]:
         row = row.astype(object).iloc[0]
     if isinstance(row, Mapping | pd.Series):
         cells = {str(name): cell for name, cell in row.items()}
-        if lacking := [name for name in table.names if pd.isna(cells.get(str(name)))]:
+        if lacking := [name for name in table.names if np.all(pd.isna(cells.get(str(name))))]:
             raise InputError(f"The row needs a value for every column, and lacks {listing(lacking)}.")
         values = [table.encode(place, cells[str(name)]) for place, name in enumerate(table.names)]
         return np.array(values), np.zeros(len(values), bool)
-    places = [place for place, label in enumerate(table.row_labels) if isinstance(row, Hashable) and label == row]
+    places = [place for place, label in enumerate(table.row_labels) if str(label) == str(row)]
     if len(places) != 1:
         what = "line of the file" if table.row_labels.name == "line" else "label"
         raise InputError(

@@ -32,7 +32,7 @@ def plot_direction(table: Table, names: tuple[Hashable, ...], probability: float
         above.plot(curve.doses, curve.middle, color=CURVE_COLOUR)
         above.set_title(f"{source} → {target}: {abs(cause - probability):.2f}", parse_math=False)
         above.set_ylabel(target, parse_math=False)
-        below.plot(causes, noise, ".", markersize=3, color=POINT_COLOUR)
+        below.plot(causes, noise.imag if np.iscomplexobj(noise) else noise, ".", markersize=3, color=POINT_COLOUR)
         below.set_xlabel(source, parse_math=False)
         below.set_ylabel(f"residual of {target}", parse_math=False)
     return figure

@@ -63,4 +63,4 @@ def _lines(table: Table, effect: int, curve: Curve) -> tuple[list[Floats], list[
 
 def _tick(table: Table, column: int, value: float) -> str:
     cell = table.decode(column, np.array([value])).tolist()[0]
-    return str(cell)[:LONGEST_TICK] if table.levels[column] else shown(float(f"{cell:.3g}"))
+    return str(cell)[:LONGEST_TICK] if table.levels[column] else shown(cell)

@@ -30,9 +30,9 @@ def render_report(contents: Contents, system: System, summary: str) -> str:
     mechanisms = contents.fitted if isinstance(contents.fitted, Mechanisms) else None
     own_curves = b64encode(as_png(mechanisms.plot)).decode() if mechanisms and mechanisms.distorted else None
     edges = [
-        (*(pair if best[pair] else pair[::-1]), status)
-        for pair, status in zip(ends, likely["status"], strict=True)
-        if (best[pair] or best[pair[::-1]]) and not own_curves
+        (first, second, status) if best[first, second] else (second, first, status)
+        for (first, second), status in zip(ends, likely["status"], strict=True)
+        if (best[first, second] or best[second, first]) and not own_curves
     ]
     shown_edges = sorted(edges[:MOST_PANELS], key=lambda edge: (edge[1], edge[0]))
     system.prepare(best[None], np.isin(np.arange(len(best)), [edge[1] for edge in shown_edges])[None])

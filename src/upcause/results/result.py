@@ -27,6 +27,7 @@ from upcause.results.mechanisms import Mechanisms
 from upcause.results.parameters import Parameters
 from upcause.results.saving import read_contents, write_contents
 from upcause.runtime.compiled import working
+from upcause.runtime.threads import in_parallel
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 # How many graphs an effect, a dose-response curve, new rows and the ranking of experiments rest on.
 EFFECT_GRAPHS, CURVE_GRAPHS, ROW_GRAPHS, EXPERIMENT_GRAPHS = 500, 200, 200, 2000
+ROW_EQUATIONS, PARTS = 3000, 8
 Place = str | PathLike[str]
 
 
@@ -135,7 +137,7 @@ class Result:
         """Draw `n` new rows, over graphs and mechanisms, with the columns in `settings` set from outside."""
         setting, count = self._setting(settings), whole_number(n, "The number of rows")
         with working():
-            graphs = self.sample_graphs(min(count, ROW_GRAPHS), seed=seed)
+            graphs = self.sample_graphs(min(count, ROW_GRAPHS, max(ROW_EQUATIONS // len(self.names), 20)), seed=seed)
             return self._table.as_frame(
                 interventions.imagined_rows(self._system, graphs, setting, count, self._rng(seed))
             )
@@ -244,8 +246,9 @@ class Result:
         edges, count = self._posterior.edge_probabilities, 1 if self.diagnostics.single_graph else self._pool.size
         paths, blankets = np.zeros_like(edges), np.zeros_like(edges)
         for graphs in self._pool.blocks(count):
-            paths += ancestors(graphs).sum(axis=0)
-            blankets += markov_blankets(graphs).sum(axis=0)
+            parts = np.array_split(graphs, PARTS)
+            paths += sum(in_parallel(lambda part: ancestors(part).sum(axis=0), parts))
+            blankets += sum(in_parallel(lambda part: markov_blankets(part).sum(axis=0), parts))
         # An edge is a path and a blanket link, so sampling error must not put these below it.
         return np.clip(paths / count, edges, 1.0), np.clip(blankets / count, edges + edges.T, 1.0)
 

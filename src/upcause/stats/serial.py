@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from upcause.arrays import Floats
+from upcause.arrays import Bools, Floats
 from upcause.stats.ranks import ranks
 
-FEWEST_ROWS, LONGEST_LAG = 30, 20
+FEWEST_ROWS, LONGEST_LAG, FEWEST_MOVES = 30, 20, 2
 # In standard errors, so that independent rows get exactly 0.
 BY_CHANCE = 3.5
 _MEMORIES = np.linspace(0.0, 0.99, 100)
@@ -26,6 +26,17 @@ def memory(series: Floats) -> float:
     if growth < 1.0 + BY_CHANCE * np.sqrt(2 / len(series)):
         return 0.0
     return round(float(np.interp(growth, (1 - _MEMORIES**lag) / (1 - _MEMORIES), _MEMORIES)), 3)
+
+
+def sort_keys(values: Floats) -> Bools:
+    """Which columns the rows are sorted by: the first key, then those that order its ties, and so on."""
+    keys, steps = np.zeros(values.shape[1], bool), np.sign(np.diff(values, axis=0))
+    while True:
+        moves = np.count_nonzero(steps, axis=0)
+        found = (np.abs(steps.sum(axis=0)) == moves) & (moves >= (FEWEST_MOVES if keys.any() else 1))
+        if not found.any():
+            return keys
+        keys, steps = keys | found, steps[~steps[:, found].any(axis=1)]
 
 
 def inflation(first: float, second: float) -> float:

@@ -57,13 +57,21 @@ def confounded_world(seed: int) -> Callable[..., pd.DataFrame]:
 def coverage(peers: Peers | None, seeds: range) -> pd.DataFrame:
     """The total effect of a dose of 1 in place of -1, on 1,000 confounded rows, over ten times the usual seeds."""
 
-    def run(seed: int) -> tuple[pd.DataFrame, float, upcause.Effect]:
+    def run(seed: int) -> tuple[pd.DataFrame, float, list[upcause.Effect]]:
         draw = confounded_world(seed)
-        low, high = (draw(400_000, dose)["outcome"].mean() for dose in DOSES)
-        return draw(1000), high - low, upcause.discover(draw(1000)).effect("dose", "outcome", *DOSES)
+        low, high = (draw(200_000, dose)["outcome"].mean() for dose in DOSES)
+        table = draw(1000)
+        results = (
+            upcause.discover(table, knowledge=own)
+            for own in (None, upcause.Knowledge(tiers=table.columns.to_numpy()[:, None]))
+        )
+        return table, high - low, [result.effect("dose", "outcome", *DOSES) for result in results]
 
     tables, truths, effects = zip(*in_parallel(run, range(seeds.start, seeds.start + 10 * len(seeds))), strict=True)
-    answers = {"upcause": [(effect.mean, effect.low, effect.high) for effect in effects]}
+    answers = {
+        name: [(both[at].mean, both[at].low, both[at].high) for both in effects]
+        for at, name in enumerate(("upcause", "upcause, given the causal order"))
+    }
     answers["regression on the dose"] = [_regression(table, ["dose"]) for table in tables]
     answers["regression, given the confounder"] = [_regression(table, ["dose", "confounder"]) for table in tables]
     if peers:

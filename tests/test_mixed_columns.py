@@ -69,6 +69,16 @@ def test_missing_cells_cost_no_rows_and_few_edges(kind, options):
     assert "are filled in" in result.diagnostics.notices[0]
 
 
+def test_a_flag_stays_a_flag_when_lines_fill_it_in():
+    rng = np.random.default_rng(4)
+    x = rng.random(1000)
+    flag = pd.array(rng.random(1000) < 0.2 + 0.5 * x, dtype="boolean")
+    flag[rng.random(1000) < 0.2] = pd.NA
+    required = upcause.Knowledge(required=[("x", "flag")])
+    result = upcause.discover(pd.DataFrame({"x": x, "flag": flag}), model="gaussian", knowledge=required)
+    assert result.effect("x", "flag", 0, 1).mean == pytest.approx(0.5, abs=0.15)
+
+
 def test_filling_in_invents_no_links_and_ignores_the_order():
     rng = np.random.default_rng(2)
     table = (

@@ -48,8 +48,7 @@ def _settled(cues: Cues) -> tuple[float, float]:
         arrow = fits * expit(6 * (cues["lead"] - 1.0))
     else:
         is_plain = expit(30 * (0.25 - cues["support per row"] + cues["gaussian support per row"]))
-        is_plain = max(
-            is_plain, cues["effect: commonest"] > 0.4
-        )  # A flag is no line, and shows colliders all the same.
+        # A flag is no line, and shows colliders all the same.
+        is_plain = max(is_plain, cues["effect: commonest"] > 0.4)
         arrow = fits * is_alone * is_plain * expit(6 * (cues["gaussian lead"] - 1.7))
     return arrow * is_alone, arrow

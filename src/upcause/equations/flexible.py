@@ -16,6 +16,8 @@ from upcause.mechanisms.terms import NOBODY, gentle_count
 # The parameters' covariance comes from at most this many rows, by steps of this size.
 MOST_ROWS, STEP = 3000, 1e-4
 SCALE_PRECISION = 4.0
+# The choice of terms and the noise in ranks add to the error. Draws spread this many times as far to cover that.
+CAUTION = 1.3
 # The fit can be blind to the transform's overall size, as for a flag. It is held to within this share.
 SIZE_DEVIATION = 0.15
 
@@ -57,7 +59,7 @@ class FlexibleEquation:
 
         rows = np.arange(0, len(own), -(-len(own) // MOST_ROWS))
         self._sample = [parent[None, rows] for parent in parents], own[None, rows], len(own) / len(rows)
-        self._known = known[rows]
+        self._known, self._caution = known[rows], 1.0 if self._tied.all() else CAUTION
         log_scales = (fit.parameters[self._size : shape_start] @ fit.scale.values)[rows]
         self._best, self._limits = fit.parameters[: self._size], (log_scales.min() - 0.5, log_scales.max() + 0.5)
         if self._scaled_by:  # Its terms rest on an earlier fit of the mean, so they are fitted again on the last.
@@ -108,7 +110,7 @@ class FlexibleEquation:
         slopes = self.log_density(self._best + steps, parents, own) - self.log_density(self._best[None], parents, own)
         slopes = np.nan_to_num(slopes / STEP, posinf=0.0, neginf=0.0) * counted(self._known)
         sizes, axes = np.linalg.eigh(weight * slopes @ slopes.T + np.diag(self._precision))
-        return np.asarray((axes / np.sqrt(np.maximum(sizes, 1e-12 * sizes[-1]))).T)
+        return np.asarray((axes * self._caution / np.sqrt(np.maximum(sizes, 1e-12 * sizes[-1]))).T)
 
     def _standardised(
         self, parameters: Floats, parents: list[Floats], own: Floats

@@ -20,6 +20,8 @@ from upcause.runtime.threads import in_parallel
 
 
 class System:
+    """`model` names the kind of equations, as in `discover`."""
+
     def __init__(self, table: Table, model: str) -> None:
         self.table, self._model = table, model
         self._equations: dict[tuple[int, bytes], Equation] = {}
@@ -41,12 +43,15 @@ class System:
 
     def value(self, child: int, parents: Ints, parameters: Parameters, inputs: list[Floats], noise: Floats) -> Floats:
         """The equation's value, brought to one that the column can have. Lines of the textbook model stay lines."""
-        values, kind = self.equation(child, parents).value(parameters, inputs, noise), self.table.kinds[child]
-        if self._model not in FAMILIES or kind == Kind.CONTINUOUS:
+        values = self.equation(child, parents).value(parameters, inputs, noise)
+        return self.possible(child, values) if self._model in FAMILIES else values
+
+    def possible(self, child: int, values: Floats) -> Floats:
+        """The nearest values that the column can have."""
+        kind = self.table.kinds[child]
+        if kind == Kind.CONTINUOUS:
             return values
-        if kind == Kind.COUNT:
-            return np.maximum(np.rint(values), 0.0)
-        return self._nearest(child, values)
+        return np.maximum(np.rint(values), 0.0) if kind == Kind.COUNT else self._nearest(child, values)
 
     def at_level(self, child: int, values: Floats, level: float) -> Floats:
         """1 where the child has that value, else 0. A line for a flag is read as its probability."""

@@ -20,7 +20,7 @@ from upcause.stats.ranks import normal_scores
 SEARCHES, SWEEPS, ROUGH_SWEEPS = 2, 5, 12
 # The first sweeps after a search fit each equation on its known cells alone, so that the rough start leaves no trace.
 FRESH_SWEEPS = 2
-CANDIDATES, CELLS_AT_ONCE = 32, 4096
+CANDIDATES, CELLS_AT_ONCE, MOST_DONORS = 32, 4096, 20_000
 
 
 def filled(table: Table, model: str, find_graph: Callable[[Table], Bools], deadline: Deadline) -> Table:
@@ -96,15 +96,13 @@ def _redraw(
 ) -> Floats:
     """Propose values from the variable's own equation, and choose among those and the present one by its children."""
     parents, table = np.flatnonzero(graph[:, variable]), system.table
-    equation, donors = (
-        system.equation(variable, parents),
-        table.values[system.natural_rows(variable)[:: 1 + len(table.values) // 20_000]],
-    )
+    equation = system.equation(variable, parents)
+    donors = table.values[system.natural_rows(variable)[:: 1 + len(table.values) // MOST_DONORS]]
     best = equation.draw(1, None)
     noises = equation.noise(best, list(donors.T[parents, None]), donors.T[None, variable], rng.random((1, len(donors))))
     noise = rng.choice(noises[0], (CANDIDATES, len(units)))
     candidates = system.value(variable, parents, best, list(units.T[parents, None]), noise)
-    candidates = np.vstack([units[:, variable], candidates.clip(*_limits(table, variable))])
+    candidates = np.vstack([units[:, variable], system.possible(variable, candidates.clip(*_limits(table, variable)))])
     log_weights = rng.gumbel(size=candidates.shape)
     for child in np.flatnonzero(graph[variable]).tolist():
         others = np.flatnonzero(graph[:, child])

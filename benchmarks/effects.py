@@ -132,7 +132,6 @@ def sachs(data: Path) -> pd.DataFrame:
         "853 observed rows": (observational, {}),
         "all rows, without `target`": (everything, {"exclude": ["condition", "target"]}),
         "all rows, with `target`": (everything, {"exclude": "condition", "interventions": "target"}),
-        "with `target`, and `condition` as context": (everything, {"context": "condition", "interventions": "target"}),
     }
     for name, (values, options) in runs.items():
         start, names = time.perf_counter(), observational.columns

@@ -1,8 +1,11 @@
-"""Write files so that a failure leaves the earlier ones whole."""
+"""Write files so that a failure leaves the earlier ones whole, and a replaced file keeps its links and permissions."""
 
+import errno
 import os
+import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
@@ -21,14 +24,26 @@ def write_bytes(path: str | os.PathLike[str], content: bytes) -> Path:
 
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
-    """A draft, which takes the path's place once it is complete."""
+    """A draft, which takes the place of the file that the path leads to once it is complete."""
     path = path.expanduser()
-    with all_or_none() as drafts, _explained(path):
-        drafts[draft := path.parent / f".{uuid4().hex}.part"] = path
-        with draft.open("wb") as file:
+    with all_or_none() as drafts, explained(path):
+        if path.exists() and not path.is_file():  # A device or a pipe is written to, and never replaced.
+            with path.open("wb") as stream:
+                yield stream
+            return
+        check_not_read_only(path)
+        target = Path(os.path.realpath(path))
+        drafts[draft := _beside(target)] = target
+        with _created_like(target, draft) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+
+
+def check_not_read_only(path: Path) -> None:
+    """Renaming over a file would get round its own protection."""
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, "it is read-only")
 
 
 @contextmanager
@@ -41,19 +56,70 @@ def all_or_none() -> Iterator[dict[Path, Path]]:
     token = _drafts.set(drafts)
     try:
         yield drafts
-        for draft, path in drafts.items():
-            with _explained(path):
-                draft.replace(path)
+        _move_into_place(drafts)
     finally:
         _drafts.reset(token)
         for draft in drafts:
-            with suppress(OSError):
-                draft.unlink()
+            _remove(draft)
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise InputError(f"Cannot write {str(path)!r}: {error.strerror}. Choose another place.") from None
+
+
+def _move_into_place(drafts: dict[Path, Path]) -> None:
+    """If one file cannot be replaced, as while a spreadsheet has it open, those before it are put back."""
+    with ExitStack() as cleanup, ExitStack() as undo:
+        spares = {path: _beside(path) for path in drafts.values() if len(drafts) > 1 and path.exists()}
+        for path, spare in spares.items():
+            cleanup.callback(_remove, spare)
+            with explained(path):
+                _keep_spare(path, spare)
+        for draft, path in drafts.items():
+            with explained(path):
+                draft.replace(path)
+            undo.callback(_put_back, spares.get(path), path)
+        undo.pop_all()
+
+
+def _keep_spare(path: Path, spare: Path) -> None:
+    try:
+        os.link(path, spare)
+    except OSError:  # Some file systems have no hard links.
+        with path.open("rb") as earlier, _created_like(path, spare) as file:
+            shutil.copyfileobj(earlier, file)
+
+
+def _put_back(spare: Path | None, path: Path) -> None:
+    with explained(path):
+        spare.replace(path) if spare else path.unlink()
+
+
+@contextmanager
+def _created_like(model: Path, path: Path) -> Iterator[BinaryIO]:
+    """A new file, which at no moment has more readers than the `model`, if there is one."""
+    earlier = model.stat() if model.exists() else None
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if earlier else 0o666)) as file:
+        if earlier:
+            for owner in (-1, earlier.st_uid) if hasattr(os, "chown") else ():  # Only root may pass a file on.
+                with suppress(OSError):
+                    os.chown(path, owner, earlier.st_gid)
+            with suppress(OSError):  # Some file systems have no permissions.
+                if path.stat().st_gid == earlier.st_gid:
+                    shutil.copystat(model, path)  # With its access lists.
+                else:
+                    path.chmod(stat.S_IMODE(earlier.st_mode) & ~stat.S_IRWXG)
+        yield file
+
+
+def _beside(path: Path) -> Path:
+    return path.parent / f".{uuid4().hex}.part"
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()

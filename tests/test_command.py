@@ -135,3 +135,28 @@ def test_kinds_and_context_are_flags_too(example, capsys):
     )
     assert main(["discover", str(example), "--context", "site", "--kinds", "dose=lo,mid,hi"]) == 0
     assert "1 categorical: 'site'; 1 ordinal: 'dose'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "gaps"),
+    [
+        ("", 40),
+        ("--missing none", 0),
+        ("--missing -999,77", 60),
+        ("--missing x1=77", 60),
+        ("--missing -5 --missing x1=77", 20),
+    ],
+)
+def test_missing_sheet_and_encoding_are_flags_too(example, tmp_path, flags, gaps, capsys):
+    table = pd.read_csv(example)
+    table.loc[:39, "x0"], table.loc[100:119, "x1"] = -999, 77
+    with pd.ExcelWriter(book := tmp_path / "book.xlsx") as writer:
+        table[:50].to_excel(writer, sheet_name="pilot", index=False)
+        table.to_excel(writer, sheet_name="main", index=False)
+    table.rename(columns={"x2": "věk"}).to_csv(example, index=False, encoding="cp1250")
+    for source, name in (f"{book} --sheet main", "x2"), (f"{example} --encoding cp1250", "věk"):
+        capsys.readouterr()
+        assert main(f"discover {source} {flags} --model gaussian --json".split()) == 0
+        printed = capsys.readouterr()
+        assert json.loads(printed.out)["variables"][2] == name
+        assert f"{gaps} missing cells" in printed.err if gaps else "missing cells" not in printed.err

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 import upcause
+from upcause.cli import main
 
 PROGRAM = "from upcause.cli import run; run()"
 
@@ -37,33 +38,42 @@ def finish(process):
 @pytest.fixture
 def out(table):
     """A folder with the output of an earlier run."""
-    (folder := table.parent / "out").mkdir()
-    for name in ("edges.csv", "report.html", "result.upcause"):
-        (folder / name).write_text("earlier")
+    folder = table.parent / "out"
+    assert main(["discover", str(table), "--model", "gaussian", "--exclude", "x0", "--out", str(folder)]) == 0
     return folder
 
 
-def test_ctrl_c_stops_the_chains_and_leaves_the_earlier_output(table, out):
+def contents(folder, pattern="*"):
+    return {path.name: path.read_bytes() for path in folder.glob(pattern)}
+
+
+@pytest.fixture
+def earlier(out):
+    assert len(contents(out)) == 3
+    return contents(out)
+
+
+def test_ctrl_c_stops_the_chains_and_leaves_the_earlier_output(table, out, earlier):
     upcause.simulate("linear-gaussian", variables=60, rows=50, seed=1).data.to_csv(table, index=False)
     process = start(table, "--method", "mcmc", "--out", out)
     assert any("Sampling graphs" in line for line in process.stderr)
     process.send_signal(signal.SIGINT)
     assert finish(process)[:2] == (130, "")
-    assert [path.read_text() for path in out.iterdir()] == ["earlier"] * 3
+    assert contents(out) == earlier
 
 
-def test_a_full_disk_costs_neither_the_earlier_output_nor_the_printed_links(table, out):
+def test_a_full_disk_costs_neither_the_earlier_output_nor_the_printed_links(table, out, earlier):
     code, printed, told = finish(start(table, "--out", out, limit=(resource.RLIMIT_FSIZE, 5000)))
     assert code == 2
     assert "Cannot write" in told
     assert "The run converged." in printed
-    assert [path.read_text() for path in out.iterdir()] == ["earlier"] * 3
+    assert contents(out) == earlier
 
 
-def test_a_kill_while_writing_leaves_the_earlier_output(table, out):
+def test_a_kill_while_writing_leaves_the_earlier_output(table, out, earlier):
     prelude = "import os, upcause; upcause.Result.report = lambda *_: os.kill(os.getpid(), 9)"
     assert finish(start(table, "--out", out, prelude=prelude))[0] == -signal.SIGKILL
-    assert [path.read_text() for path in out.glob("[!.]*")] == ["earlier"] * 3
+    assert contents(out, "[!.]*") == earlier
 
 
 def test_two_runs_at_once_share_a_folder(table, out):

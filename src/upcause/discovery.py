@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from upcause.arrays import Ints
-from upcause.data.intake import as_names, as_table
+from upcause.data.intake import as_table
 from upcause.data.knowledge import Knowledge
 from upcause.data.knowledge_files import read_knowledge
+from upcause.data.names import as_names
 from upcause.data.scaling import Standardised
 from upcause.data.table import Table
 from upcause.data.thinning import fitted_rows
@@ -56,6 +57,7 @@ def discover(
     context: Iterable[Hashable] = (),
     kinds: Mapping[Hashable, str | Sequence[Hashable]] | None = None,
     exclude: Iterable[Hashable] = (),
+    missing: Any = None,
     bootstrap: int = 0,
     seed: int = 0,
     max_seconds: float | None = None,
@@ -77,6 +79,8 @@ def discover(
         kinds: For some columns, "continuous", "count", "ordinal", "binary" or "categorical", or a list of the
             column's values in order. The others' kinds are inferred.
         exclude: Columns to leave out.
+        missing: The values that mark a gap, such as `[-999, "refused"]`, or `{"age": 99}` for single columns.
+            Unless given, a code such as -999 is a gap if it is far from its column's other values. `[]` says none is.
         bootstrap: For a method that fits one graph, how many resamples of the rows give its edge probabilities.
         seed: The same seed gives the same result, unless `max_seconds` cuts the run short.
         max_seconds: Stop after about this long. `diagnostics` says whether that was too soon.
@@ -92,9 +96,10 @@ def discover(
         list(as_names(exclude)),
     )
     reading: dict[str, Any] = {"interventions": interventions, "context": context, "kinds": kinds, "exclude": exclude}
+    reading |= {} if missing is None else {"missing": missing}
     if not isinstance(table, Table):
         table = as_table(table, **reading, discrete=model == "discrete")
-    table = prepared(table, settings, model, [*context, *(kinds or ())])
+    table = prepared(table, settings, model)
     known, log_prior = _checked_knowledge(knowledge, table, settings), log_prior_by_size(prior, len(table.names))
     settings = by_size(settings, table)
     plan(table, settings, model, bootstrap, max_seconds)
@@ -123,7 +128,7 @@ def _answer(
     """The table as it was used, and the method's answer, both in the user's order."""
     equations = equations_of(settings, model)
     fitted: Mechanisms | Parameters | None = None
-    if request.table.missing.any():
+    if request.table.missing.any() or request.table.censored.any():
         request = request.filled(equations)
     if isinstance(settings, SingleGraph):
         posterior, fitted = find_one_graph(request, settings, bootstrap)
@@ -158,7 +163,7 @@ def _call(source: str, arguments: dict[str, Any]) -> str:
     given = [
         f"{name}={str(value) if isinstance(value, PathLike) else value!r}"
         for name, value in arguments.items()
-        if name == "seed" or value not in (defaults[name], [], {})
+        if name in ("seed", "missing") or value not in (defaults[name], [], {})
     ]
     return f"discover({', '.join(['table' if source in ('the table', 'standard input') else repr(source), *given])})"
 

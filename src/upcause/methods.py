@@ -1,6 +1,5 @@
 """The methods that a user can name, and what each can take."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -8,7 +7,6 @@ from typing import Any, get_args
 import numpy as np
 
 from upcause.data.artefacts import without_artefacts, without_wild_rows
-from upcause.data.names import listing
 from upcause.data.table import Table
 from upcause.demixing.run import check_table
 from upcause.demixing.settings import DeepPNL, DirectLiNGAM, ICALiNGAM, LinPNL, SingleGraph
@@ -58,9 +56,9 @@ def equations_of(settings: Settings | None, model: str) -> str:
     return model
 
 
-def prepared(table: Table, settings: Settings | None, model: str, declared: list[Hashable]) -> Table:
+def prepared(table: Table, settings: Settings | None, model: str) -> Table:
     """The table without the artefacts that would mislead this method, if the method can take it."""
-    table = _with_usable_kinds(table, settings, model, declared)
+    table = _with_usable_kinds(table, settings, model)
     _check_size(table, settings, spare_columns=MOST_SET_ASIDE)
     if isinstance(settings, DirectLiNGAM | ICALiNGAM):  # Copied rows stay, and count less as evidence.
         table = without_wild_rows(table)
@@ -92,14 +90,12 @@ def _check_size(table: Table, settings: Settings | None, spare_columns: int = 0)
         )
 
 
-def _with_usable_kinds(table: Table, settings: Settings | None, model: str, declared: list[Hashable]) -> Table:
-    """Set categories without an order aside if the method cannot take them, unless the user `declared` them."""
+def _with_usable_kinds(table: Table, settings: Settings | None, model: str) -> Table:
+    """Set categories without an order aside if the method cannot take them."""
     if model in MODELS_WITH_CATEGORIES and not isinstance(settings, SingleGraph | WithParameters):
         return table
     columns = [at for at in np.flatnonzero(table.unordered).tolist() if len(np.unique(table.values[:, at])) > 2]
     reason = 'holds categories with more than two values, which need the model "auto" and a method such as "auto"'
-    if refused := [table.names[at] for at in columns if str(table.names[at]) in map(str, declared)]:
-        raise InputError(f"Column {listing(refused)} {reason}. Use those, or exclude it.")
     return table.without(dict.fromkeys(columns, reason))
 
 

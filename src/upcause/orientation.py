@@ -11,7 +11,7 @@ from upcause.calibration.coarseness import rests_on_coarseness
 from upcause.calibration.network import load_network
 from upcause.calibration.pair_cues import PairCues, measure_pair
 from upcause.data.artefacts import without_artefacts
-from upcause.data.pair import as_pair
+from upcause.data.pair import as_pair, names_of
 from upcause.data.scaling import Units
 from upcause.data.table import Table
 from upcause.data.thinning import fitted_rows
@@ -43,17 +43,19 @@ class ArrangedPair(NamedTuple):
     """In the order and the units given."""
 
 
-def direction(x: Any, y: Any) -> Direction:
+def direction(x: Any, y: Any, *, missing: Any = None) -> Direction:
     """Weigh whether x causes y or y causes x.
 
     Args:
         x: A column of numbers, or of text with two values. Rows with a missing value are left out.
         y: Another, of the same length. Swapping the two turns the probability p into exactly 1 - p.
+        missing: The values that mark a gap, as in `discover`.
 
     Raises:
         InputError: The columns cannot be used.
     """
-    pair = arrange_pair(as_pair(x, y, FEWEST_ROWS))
+    values, notices = as_pair(x, y, FEWEST_ROWS, missing)
+    pair = arrange_pair(values)
     rows = fitted_rows(Table.of(("x", "y"), pair.values))
     with working():
         measured = measure_pair(pair.values[rows])
@@ -67,10 +69,7 @@ def direction(x: Any, y: Any) -> Direction:
     verdict: Verdict = "x->y" if probability >= FIRM else "y->x" if 1.0 - probability >= FIRM else "undecided"
     if _looks_independent(pair.values, measured.gains, discount):
         verdict = "independent"
-    names = tuple(
-        default if getattr(given, "name", None) is None else given.name for given, default in ((x, "x"), (y, "y"))
-    )
-    return Direction(probability, verdict, lead, discount, names, pair.table)
+    return Direction(probability, verdict, lead, discount, names_of(x, y), pair.table.noting(*notices))
 
 
 def arrange_pair(values: Floats) -> ArrangedPair:

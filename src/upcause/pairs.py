@@ -1,5 +1,6 @@
 """Tests for a pair of samples."""
 
+import warnings
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
@@ -35,12 +36,17 @@ class PNLTest:
     """For x against y."""
 
 
-def independence_test(x: Any, y: Any) -> Independence:
-    """Test whether two samples are independent, by HSIC on their ranks. Rows with a missing value are left out."""
-    return hsic(*as_pair(x, y, FEWEST_ROWS_FOR_INDEPENDENCE).T)
+def independence_test(x: Any, y: Any, *, missing: Any = None) -> Independence:
+    """Test whether two samples are independent, by HSIC on their ranks.
+
+    Rows with a gap are left out. `missing` has the values that mark one, as in `discover`.
+    """
+    return hsic(*_complete_rows(x, y, FEWEST_ROWS_FOR_INDEPENDENCE, missing).T)
 
 
-def pnl_test(x: Any, y: Any, *, level: float = 0.05, method: DeepPNL | LinPNL | None = None, seed: int = 0) -> PNLTest:
+def pnl_test(
+    x: Any, y: Any, *, level: float = 0.05, method: DeepPNL | LinPNL | None = None, missing: Any = None, seed: int = 0
+) -> PNLTest:
     """Fit a post-nonlinear model in both directions, and test each one's noise against its cause.
 
     Args:
@@ -48,6 +54,7 @@ def pnl_test(x: Any, y: Any, *, level: float = 0.05, method: DeepPNL | LinPNL | 
         y: Another, of the same length.
         level: A p-value below this rejects independence.
         method: The networks to fit; `DeepPNL(restarts=2)` unless given.
+        missing: The values that mark a gap, as in `discover`.
         seed: The same seed gives the same result.
     """
     if not (isinstance(level, Real) and 0 < level < 1):
@@ -55,7 +62,7 @@ def pnl_test(x: Any, y: Any, *, level: float = 0.05, method: DeepPNL | LinPNL | 
     if not isinstance(method, DeepPNL | LinPNL | None):
         raise InputError(f"`method` must be an upcause.DeepPNL or upcause.LinPNL, not {method!r}.")
     whole_number(seed, "The seed")
-    pair = as_pair(x, y, FEWEST_ROWS_FOR_NETWORKS)
+    pair = _complete_rows(x, y, FEWEST_ROWS_FOR_NETWORKS, missing)
     pair = Units.of(pair).remove(pair)
     fit, edge = fitter_for(method or DeepPNL(restarts=2)), np.array([[False, True], [False, False]])
 
@@ -74,3 +81,11 @@ def pnl_test(x: Any, y: Any, *, level: float = 0.05, method: DeepPNL | LinPNL | 
     if (forward >= level) == (backward >= level):
         return PNLTest("undecided" if forward >= level else "neither", *p_values)
     return PNLTest("x->y" if forward >= level else "y->x", *p_values)
+
+
+def _complete_rows(x: Any, y: Any, fewest: int, missing: Any) -> Floats:
+    """A test's answer has no notices, so whatever was guessed of the cells is a warning."""
+    pair, notices = as_pair(x, y, fewest, missing)
+    for notice in notices:
+        warnings.warn(notice, stacklevel=3)
+    return pair

@@ -104,7 +104,7 @@ def test_a_column_beside_its_logarithm_is_used_once():
 def test_a_wild_cell_keeps_only_its_rank():
     frame = FRAME.copy()
     frame.loc[3, "a"], frame.loc[5, "b"] = 9999, -9999
-    table = without_artefacts(as_table(frame))
+    table = without_artefacts(as_table(frame, missing=[]))
     assert np.abs(table.values).max() < 4
     np.testing.assert_array_equal(pd.DataFrame(table.values).rank(), frame.rank())
     assert "9999 in column 'a'" in table.notices[0]
@@ -141,3 +141,57 @@ def test_interventions_give_each_column_its_own_rows():
 def test_bad_tables_name_the_cause(source, options, message):
     with pytest.raises(InputError, match=message):
         as_table(source, **options)
+
+
+@pytest.mark.parametrize(
+    "steps", [RNG.exponential(size=(2, 300)), RNG.poisson(2, (2, 300)), RNG.gamma(4, size=(2, 9000))]
+)
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_running_totals_are_no_functions_of_one_another(steps, is_shuffled):
+    rng, rows = np.random.default_rng(0), steps.shape[1]
+    frame = pd.DataFrame(steps.cumsum(axis=1).T, columns=["a", "b"]).assign(other=rng.normal(size=rows))
+    frame = frame.sample(frac=1, random_state=0) if is_shuffled else frame.assign(day=1000 + np.arange(rows))
+    assert without_artefacts(as_table(frame)).names == tuple(frame.columns)
+
+
+@pytest.mark.parametrize(
+    "curve", [np.log, lambda x: np.log(x).round(2), lambda x: np.sqrt(x).round(1), lambda x: 1 / x, lambda x: x**2]
+)
+@pytest.mark.parametrize("digits", [0, 12])
+@pytest.mark.parametrize("rows", [150, 5000])
+def test_a_curve_of_a_column_is_set_aside_in_sorted_rows_too(curve, digits, rows):
+    rng = np.random.default_rng(0)
+    values = np.sort(rng.uniform(18, 90, rows)).round(digits)
+    table = without_artefacts(as_table(pd.DataFrame({"x": values, "other": rng.normal(size=rows), "y": curve(values)})))
+    assert table.names == ("x", "other")
+
+
+def test_a_columns_percentiles_are_set_aside():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)))
+    assert without_artefacts(as_table(frame.assign(percentile=frame[0].rank(pct=True)))).names == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("column", "options", "message"),
+    [
+        ([f"site {row % 60}" for row in range(400)], {"context": "d"}, "up to 50 groups, and has 60 values"),
+        (np.arange(400) % 80, {"context": "d"}, "up to 50 groups, and has 80 values"),
+        (np.arange(400) % 80 / 10, {"context": "d"}, "up to 50 groups, and has 80 values"),
+        ("north", {"context": "d"}, "'d' is constant"),
+        (np.where(np.arange(400) < 9, np.arange(400), np.nan), {"kinds": {"d": "count"}}, "in only 9 of 400 rows"),
+        (lambda frame: frame["a"] + frame["b"], {"kinds": {"d": "continuous"}}, "'d' follows exactly"),
+        (lambda frame: np.exp(frame["a"]), {"kinds": {"d": "continuous"}}, "'d' is a monotone function"),
+    ],
+)
+def test_a_declared_column_is_refused_and_never_set_aside(column, options, message):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=list("abc")).assign(d=column)
+    with pytest.raises(InputError, match=message):
+        without_artefacts(as_table(frame, **options))
+    assert as_table(frame, **options, exclude="d").names == ("a", "b", "c")
+
+
+def test_context_stays_beside_its_other_name_and_may_be_an_amount():
+    assert as_table(FRAME.assign(name=list("abcd") * 10, site=[4, 1, 9, 2] * 10), context="site").names[-1] == "site"
+    frame = pd.DataFrame(RNG.normal(size=(400, 2)), columns=["a", "heat"]).assign(age=np.arange(400) % 80)
+    table = as_table(frame, context=["heat", "age"], kinds={"age": "continuous"})
+    assert table.kinds == ("continuous",) * 3

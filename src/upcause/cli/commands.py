@@ -8,14 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 from platformdirs import user_cache_path
 
-from upcause.cli.options import File, Names, Reading, Switch, check_writable, split_kinds, split_names
+from upcause.cli.options import File, Gaps, Names, Reading, Switch, split_gaps, split_kinds, split_names
+from upcause.cli.outputs import (
+    Recogniser,
+    check_folder,
+    check_outputs,
+    is_links,
+    is_picture,
+    is_report,
+    is_result,
+    is_simulation,
+)
 from upcause.errors import InputError
 from upcause.runtime.files import all_or_none
 
 if TYPE_CHECKING:
     from upcause.results.result import Result
 
-OUTPUTS = "edges.csv", "report.html", "result.upcause"
+OUTPUTS: dict[str, Recogniser] = {"edges.csv": is_links, "report.html": is_report, "result.upcause": is_result}
 
 
 def discover(
@@ -31,6 +41,7 @@ def discover(
     context: Names = None,
     kinds: Names = None,
     exclude: Names = None,
+    missing: Gaps = None,
     bootstrap: int = 0,
     seed: int = 0,
     max_seconds: float | None = None,
@@ -42,7 +53,7 @@ def discover(
     """Find the probable causal links between a table's columns.
 
     Args:
-        file: Delimited text, a spreadsheet or Parquet; - for text on standard input.
+        file: Delimited text, a spreadsheet, Parquet, Feather, JSON, Stata, SPSS or SAS; - for text on standard input.
         out: A folder for edges.csv, report.html and result.upcause.
         model: auto, pnl, additive, lingam, gaussian or discrete.
         method: auto, exact, mcmc, gflownet, dag-gflownet, vbg or jsp-gfn for a posterior;
@@ -53,6 +64,7 @@ def discover(
         context: Columns that mark the site, batch or regime. Nothing causes them.
         kinds: Such as site=categorical, or dose=low,medium,high for values in order.
         exclude: Columns to leave out.
+        missing: The values that mark a gap, such as -999,refused, or age=99 for one column, or none.
         bootstrap: For a method that finds one graph, how many resamples give its edge probabilities.
         seed: The same seed gives the same result.
         max_seconds: Stop after about this long, with the best answer so far.
@@ -62,8 +74,11 @@ def discover(
     """
     from upcause.cli import printing
 
-    if out:
-        check_writable(out, *OUTPUTS)
+    outputs, inputs = (
+        {out / name: is_ours for name, is_ours in OUTPUTS.items()} if out else {},
+        [file, knowledge, checkpoint],
+    )
+    check_outputs(outputs, inputs)
     _keep_compiled_networks()
     with printing.showing_progress(), _on_cluster(scheduler):
         from upcause.cli.warm_up import compiling_on_two_cores
@@ -75,6 +90,7 @@ def discover(
         frame = (reading or Reading()).read(file, 1 + sum(item.count(",") + 1 for item in exclude or ()))
         columns: dict[str, Any] = {"exclude": split_names(exclude, frame), "context": split_names(context, frame)}
         columns |= {"interventions": interventions, "kinds": split_kinds(kinds)}
+        columns |= {"missing": split_gaps(missing, frame.columns)}
         table = as_table(frame, **columns, discrete=model == "discrete")
         del frame
         printing.tell_what_was_read(table)
@@ -99,23 +115,24 @@ def discover(
         (printing.print_json if json else printing.print_links)(result)
         sys.stdout.flush()
     except OSError:
-        _write_outputs(result, out)
+        _write_outputs(result, outputs, inputs)
         raise
-    _write_outputs(result, out)
+    _write_outputs(result, outputs, inputs)
 
 
-def _write_outputs(result: "Result", out: Path | None) -> None:
+def _write_outputs(result: "Result", outputs: dict[Path, Recogniser], inputs: list[Path | None]) -> None:
     from upcause.cli import printing
     from upcause.results.files import write_links
 
-    if out is None:
+    if not outputs:
         return
-    links, report, saved = (out / name for name in OUTPUTS)
+    links, report, saved = outputs
     with printing.showing_progress(), all_or_none():
         result.save(saved)
         write_links(links, result.edges())
         result.report(report)
-    printing.tell(f"Wrote {links.name}, {report.name} and {saved.name} to {out}.")
+        check_outputs(outputs, inputs)  # A file may have come during the run.
+    printing.tell(f"Wrote {links.name}, {report.name} and {saved.name} to {saved.parent}.")
 
 
 def _on_cluster(scheduler: str | None) -> AbstractContextManager[None]:
@@ -135,22 +152,24 @@ def direction(
     /,
     *,
     out: Path | None = None,
+    missing: Gaps = None,
     json: Switch = False,
     reading: Reading | None = None,
 ) -> None:
     """Say which of two columns causes the other.
 
     Args:
-        file: Delimited text, a spreadsheet or Parquet; - for text on standard input.
+        file: Delimited text, a spreadsheet, Parquet, Feather, JSON, Stata, SPSS or SAS; - for text on standard input.
         x: One column. Both can be left out if the table has only two.
         y: The other.
         out: A folder for direction.png, which shows both fits and their residuals.
+        missing: The values that mark a gap, such as -999,refused, or age=99 for one column, or none.
         json: Print JSON in place of a sentence.
     """
     from upcause.cli import printing
 
     if out:
-        check_writable(out, "direction.png")
+        check_outputs({out / "direction.png": is_picture}, [file])
     with printing.showing_progress():
         from upcause.data.pair import two_columns
         from upcause.orientation import direction
@@ -160,7 +179,7 @@ def direction(
         printing.tell(
             f"Read {frame.attrs['source']}{frame.attrs['form']}: x is {first.name!r}, and y is {second.name!r}."
         )
-        answer = direction(first, second)
+        answer = direction(first, second, missing=split_gaps(missing, [first.name, second.name]))
         if out:
             from upcause.results.files import write_figure
 
@@ -196,9 +215,9 @@ def simulate(
     from upcause.results.files import write_text
 
     if out:
-        check_writable(out, "data.csv", "true_edges.csv")
+        check_outputs(dict.fromkeys((out / "data.csv", out / "true_edges.csv"), is_simulation))
     simulation = simulate(kind, variables=variables, rows=rows, edges=edges, graph=graph, seed=seed)
-    table = simulation.data.to_csv(index=False)
+    table = simulation.data.to_csv(index=False, lineterminator="\n")  # Printing on Windows adds the \r.
     if out is None:
         print(table, end="")
         return
@@ -212,6 +231,6 @@ def _keep_compiled_networks() -> None:
     """Have JAX, should it be imported, cache its machine code on disk. The library leaves that to its caller."""
     folder = user_cache_path("upcause") / "jax"
     with suppress(InputError):
-        check_writable(folder)
+        check_folder(folder)
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -1,7 +1,7 @@
 """Arguments that several commands share, and the checks of them."""
 
-import tempfile
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 File = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+Gaps = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
 Switch = Annotated[bool, Parameter(show_default=False)]
 
 
@@ -26,17 +27,21 @@ class Reading:
         separator: The character between cells, if it is not found by itself.
         decimal: The decimal mark, if it is not found by itself.
         header: Whether a row holds column names, if that is not found by itself.
+        encoding: That of the text, such as cp1250, if it is not found by itself.
+        sheet: The name of the sheet to read, if a spreadsheet has several.
     """
 
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    encoding: str | None = None
+    sheet: str | None = None
 
     def read(self, file: Path, unused: int | None = None) -> "pd.DataFrame":
         from upcause.data.reading import read_file
 
         separator = "\t" if self.separator == "\\t" else self.separator
-        return read_file(file, separator, self.decimal, self.header, unused)
+        return read_file(file, **vars(replace(self, separator=separator)), unused=unused)
 
 
 def split_names(items: list[str] | None, frame: "pd.DataFrame") -> list[str]:
@@ -55,16 +60,20 @@ def split_kinds(items: list[str] | None) -> dict[str, str | list[str]]:
     return kinds
 
 
-def check_writable(folder: Path, *names: str) -> None:
-    """Find out before a run whether the folder can take files of these names."""
-    folder = folder.expanduser()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to the folder {str(folder)!r}: {error.strerror}. Choose another --out."
-        ) from None
-    for path in (folder / name for name in names):
-        if path.is_dir():
-            raise InputError(f"Cannot write {str(path)!r}, which is a folder. Remove it, or choose another --out.")
+def split_gaps(items: list[str] | None, names: Iterable[Hashable]) -> list[str] | dict[Hashable, list[str]] | None:
+    """From `-999,refused` for every column, `age=99` for one, or `none`."""
+    everywhere: list[str] | None = None
+    by_column: dict[Hashable, list[str]] = {}
+    for item in items or ():
+        name, _, cells = item.rpartition("=")
+        values = [] if cells == "none" else [cell for cell in cells.split(",") if cell]
+        if name:
+            by_column.setdefault(name, []).extend(values)
+        else:
+            everywhere = [*(everywhere or ()), *values]
+    if not by_column:
+        return everywhere
+    return {
+        name: [*(everywhere or ()), *by_column.get(name, ())]
+        for name in [*(() if everywhere is None else names), *by_column]
+    }

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from upcause.cli.options import Switch, check_writable
+from upcause.cli.options import Switch
+from upcause.cli.outputs import check_outputs, is_report
 from upcause.errors import InputError
 
 Dose = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
@@ -66,7 +67,7 @@ def report(result: Path, /, *, out: Path | None = None) -> None:
         loaded = load(result)
         out = out or (result if result.is_dir() else result.parent)
         path = out if out.suffix.lower() in (".html", ".htm") else out / "report.html"
-        check_writable(path.parent)
+        check_outputs({path: is_report}, [result])
         loaded.report(path)
     printing.tell(f"Wrote {path}.")
 

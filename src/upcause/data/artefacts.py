@@ -11,6 +11,7 @@ from upcause.data.names import listing
 from upcause.data.scaling import standardise
 from upcause.data.table import Table
 from upcause.stats.ranks import ranks
+from upcause.stats.serial import sort_keys
 
 # Copies need a column in which two rows agree less often than this.
 FINE_COLUMN = 0.02
@@ -18,6 +19,8 @@ FINE_COLUMN = 0.02
 WILD_DISTANCE = 20.0
 FEWEST_LEVELS = 20
 FEWEST_ROWS_FOR_TRANSFORM, MOST_SCREENED_ROWS = 100, 20_000
+# Over this many points, a curve leaves a polynomial of this degree by no more than this share of its rise.
+STRETCH, DEGREE, BEND = 64, 5, 0.002
 
 
 def without_artefacts(table: Table) -> Table:
@@ -57,14 +60,47 @@ def _without_transformed_columns(table: Table) -> Table:
     for source, copy in np.argwhere(np.triu(np.abs(agreement) > 0.999, 1) & fine & fine[:, None]).tolist():
         pair = standardise(table.values[:, [source, copy]][complete]) * [1.0, np.sign(agreement[source, copy])]
         is_monotone = (np.diff(pair[np.lexsort(pair.T[::-1]), 1]) >= 0).all()
-        if is_monotone and np.mean(pair[:, 0] * pair[:, 1]) < 0.9999:  # A tight line is a finding.
+        is_line = np.mean(pair[:, 0] * pair[:, 1]) >= 0.9999  # A tight line is a finding.
+        if is_monotone and not is_line and (_is_smooth(pair) or _holds_ranks(pair)):
             sources.setdefault(copy, source)
     reasons = {copy: f"is a monotone function of {str(table.names[source])!r}" for copy, source in sources.items()}
     return table.without(reasons) if len(reasons) < len(fine) - 1 else table
 
 
+def _is_smooth(pair: Floats) -> bool:
+    """Whether short stretches of the points follow a polynomial, up to rounding.
+
+    Two running totals rise together too, but each by steps of its own.
+    """
+    points = np.unique(pair, axis=0)
+    grains, stretches = np.array([*map(_grain, points.T)]), np.array_split(points, max(len(points) // STRETCH, 1))
+    fits = [
+        any(_follows(*stretch.T[::step], *grains[::step]) for step in (1, -1))
+        for stretch in stretches[:: 1 + len(stretches) // STRETCH]
+    ]
+    return bool(np.mean(fits) > 0.5)
+
+
+def _follows(x: Floats, y: Floats, x_grain: float, y_grain: float) -> bool:
+    powers = np.vander((x - x.mean()) / (np.ptp(x) or 1.0), DEGREE + 1)
+    rounding = np.hypot(y_grain, x_grain * np.ptp(y) / (np.ptp(x) or 1.0)) / np.sqrt(12)
+    return bool(np.std(y - powers @ np.linalg.lstsq(powers, y)[0]) <= 1.2 * rounding + BEND * np.ptp(y))
+
+
+def _grain(values: Floats) -> float:
+    """The step that the values were rounded to, or 0."""
+    steps = np.diff(np.unique(values))
+    return float(steps.min()) if np.allclose(steps / steps.min(), np.round(steps / steps.min()), 0, 1e-3) else 0.0
+
+
+def _holds_ranks(pair: Floats) -> bool:
+    """Whether one column ranks the other. In the rows' own order, it may only count the days of a total."""
+    is_ranked = any(np.corrcoef(own, ranks(own))[0, 1] > 1 - 1e-6 for own in pair.T)
+    return is_ranked and not sort_keys(pair).any()
+
+
 def _with_wild_cells_tamed(table: Table) -> Table:
-    """Move values such as a stray 9999 to just beyond the others, which keeps their rank."""
+    """Move values such as a misplaced decimal point to just beyond the others, which keeps their rank."""
     values, notices = table.values, list[str]()
     for at, name in enumerate(table.names):
         levels = np.unique(values[:, at])

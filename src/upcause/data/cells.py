@@ -2,18 +2,23 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
+import numpy as np
 import pandas as pd
 
 from upcause.errors import InputError
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "<na>", "nat", "\\n"}
-    | {"?", ".", "-", "--", "–", "—", "#n/a", "#na", "#value!", "#div/0!", "#num!", "#null!"}
+    | {"?", "*", ".", "-", "--", "–", "—", "#n/a", "#na", "#value!", "#div/0!", "#num!", "#null!"}
 )
 # Among words, these are values like any other.
 ALSO_CATEGORIES = frozenset({"none", "nil", "-", "--", "–", "—"})
+# A limit of measurement stands before a number, or is named without one.
+BELOW, ABOVE = r"(?:<=?|≤) ?", r"(?:>=?|≥) ?"
+UNDETECTED = r"(?:< ?|b|below )(?:lod|ll?oq|m?dl)"
+_BOUND = re.compile(f"^(?:{BELOW}|{ABOVE})")
 _UNITS = "%$€£¥"
 _UNIT = re.compile(r"[0-9]( ?[^\W\d][^\s\d]*| ?°\w?)$")
 _SPELLINGS = str.maketrans({"−": "-", "’": "'"} | {chr(code + 0xFEE0): chr(code) for code in range(33, 127)})
@@ -38,6 +43,28 @@ def is_number(text: str) -> bool:
     return bool(_readings(text))
 
 
+def is_measurement(text: str) -> bool:
+    """Whether the cell is a number, or a bound on one such as <2.9."""
+    return is_number(without_bound(text))
+
+
+def without_bound(text: str) -> str:
+    return _BOUND.sub("", text.lstrip())
+
+
+def spelling(cell: object) -> str:
+    """Text that is the same for cells that mean the same."""
+    return tidy(str(plain(cell)))
+
+
+def plain(cell: object) -> Hashable:
+    """A number, a truth value or text, which any file can hold."""
+    cell = cell.item() if isinstance(cell, np.generic) else cell
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    return cell if isinstance(cell, int | float) else str(cell).strip()
+
+
 def decimal_mark(texts: Iterable[str]) -> str | None:
     """The decimal mark that more of the cells can only be read with, if any."""
     votes = [readings[0] for text in texts if len(readings := _readings(text)) == 1]
@@ -59,8 +86,8 @@ def to_numbers(texts: "pd.Series[str]", decimal: str | None) -> "pd.Series[float
     if mark is None and (unclear := next((text for text in distinct if "," in text and is_ambiguous(text)), None)):
         raise ambiguity(unclear, f"column {texts.name!r}")
     mark = mark or "."
-    plain = str.maketrans({mark: ".", ".,".replace(mark, ""): None, " ": None, "'": None})
-    numbers = {text: float(_bare(text).translate(plain)) for text in distinct if mark in _readings(text)}
+    marks = str.maketrans({mark: ".", ".,".replace(mark, ""): None, " ": None, "'": None})
+    numbers = {text: float(_bare(text).translate(marks)) for text in distinct if mark in _readings(text)}
     return texts.map(numbers).astype(float)
 
 

@@ -7,30 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from upcause.arrays import Bools, Floats
+from upcause.arrays import Floats
+from upcause.data.columns import Unusable, Variable, as_discrete, as_measured, as_numbers, as_variable, notices_on
 from upcause.data.experiments import observed_cells
 from upcause.data.frames import as_frame
-from upcause.data.kinds import (
-    MOST_CATEGORIES,
-    Kind,
-    Unusable,
-    Variable,
-    as_discrete,
-    as_numbers,
-    as_variable,
-    is_counter,
-    is_identifier,
-    plain_numbers,
-)
+from upcause.data.gaps import Stated, columns_of, stated_gaps
+from upcause.data.incomplete_rows import without_negligible_rows
+from upcause.data.kinds import FEWEST_ROWS_PER_CATEGORY, MOST_CATEGORIES, Kind, is_counter, is_identifier
 from upcause.data.limits import FEWEST_ROWS, check_shape
-from upcause.data.names import as_name, find_column, listing
-from upcause.data.scaling import Standardised
+from upcause.data.names import as_name, as_names, find_column, listing
+from upcause.data.redundancy import without_repeats
 from upcause.data.table import Table, set_aside
 from upcause.errors import InputError
 
-# Up to this share of the rows are left out for their missing cells. With more, the cells are filled in.
-MOST_DROPPED = 0.05
-MOST_MISSING = 0.8
+MOST_MISSING, MOST_PLAIN_ROWS = 0.8, 10_000
 
 
 def as_table(
@@ -40,6 +30,7 @@ def as_table(
     interventions: Hashable | None = None,
     context: Iterable[Hashable] = (),
     kinds: Mapping[Hashable, object] | None = None,
+    missing: object = None,
     discrete: bool = False,
 ) -> Table:
     """Check a path, a pandas, polars or Arrow frame, or a 2-D array, and leave it unchanged.
@@ -56,15 +47,22 @@ def as_table(
         excluded.add(marker := find_column(interventions, everything, "interventions"))
     check_shape(len(frame), len(everything) - len(excluded))
 
-    wanted = _wanted_kinds(frame, kinds, context)
-    decimal, convert = frame.attrs.get("decimal"), as_discrete if discrete else as_variable
-    plain = {} if discrete else plain_numbers(frame)
-    read = {
-        at: plain[at] if at in plain and at not in wanted else convert(frame.iloc[:, at], decimal, wanted.get(at))
-        for at in range(len(everything))
-        if at not in excluded
+    contexts = [find_column(name, everything, "context") for name in as_names(context)]
+    wanted, gaps = _wanted_kinds(kinds, everything), stated_gaps(missing, everything)
+    declared = tuple(everything[at] for at in {*wanted, *contexts} - excluded)
+    read: dict[int, Variable | Unusable] = {
+        at: as_measured(own, gaps.get(at)) for at, own in _plain_numbers(frame, discrete).items() if at not in excluded
     }
-    variables, notices = _usable(read, everything, wanted)
+    others = [
+        at for at in range(len(everything)) if at not in excluded and (at not in read or everything[at] in declared)
+    ]
+    for at, column in zip(others, columns_of(frame, others), strict=True):
+        if at in contexts and at not in wanted:
+            read[at] = _as_context(column, gaps.get(at))
+        else:
+            read[at] = (as_discrete if discrete else as_variable)(column, wanted.get(at), gaps.get(at))
+    _refuse_matrix([own.values for at, own in read.items() if isinstance(own, Variable) and not own.levels])
+    variables, notices = _usable(read, everything, declared)
     names, values = [everything[at] for at in variables], np.array([own.values for own in variables.values()]).T
     observed = np.ones_like(values, bool)
     if interventions is not None:
@@ -81,9 +79,11 @@ def as_table(
         str(frame.attrs.get("source") or "the table"),
         frame.attrs.get("form", ""),
         tuple(notices),
+        declared,
+        _limits(list(variables.values())),
     )
-    table = _without_few_gaps(table)
-    table = _few_valued(table) if discrete else _without_repeats(table)
+    table = without_negligible_rows(table)
+    table = _few_valued(table) if discrete else without_repeats(table)
     for name, column, counts in zip(table.names, table.values.T, table.observed.T, strict=True):
         if interventions is not None and (counts.sum() < FEWEST_ROWS or np.ptp(column[counts]) == 0):
             raise InputError(
@@ -93,21 +93,16 @@ def as_table(
     return table
 
 
-def as_names(names: Any) -> Iterable[Hashable]:
-    return () if names is None else names if pd.api.types.is_list_like(names) else [names]
-
-
 def numbers_of(source: Any, names: Iterable[Hashable]) -> Floats:
     """The named columns of further rows, which must be complete. Nothing is set aside."""
     frame = as_frame(source)
     columns = []
-    for name in names:
-        cells = frame.iloc[:, find_column(name, list(frame.columns), "The fitted model")]
-        values = as_numbers(cells, frame.attrs.get("decimal"))
+    for cells in columns_of(frame, [find_column(name, list(frame.columns), "The fitted model") for name in names]):
+        read = as_numbers(cells, gaps=())
         # Two words are coded by their order, which one word alone does not give.
-        if isinstance(values, Unusable) or np.isnan(values).any() or _is_one_word(cells):
-            raise InputError(f"Column {name!r} must hold a number in every row. Fill or drop the other rows.")
-        columns.append(values)
+        if isinstance(read, Unusable) or np.isnan(read.values).any() or _is_one_word(cells):
+            raise InputError(f"Column {cells.name!r} must hold a number in every row. Fill or drop the other rows.")
+        columns.append(read.values)
     if not len(frame):
         raise InputError("The table has no rows.")
     return np.column_stack(columns)
@@ -117,19 +112,49 @@ def _is_one_word(cells: pd.Series) -> bool:
     return cells.nunique() == 1 and str(cells.iloc[0])[:1].isalpha() and not pd.api.types.is_bool_dtype(cells)
 
 
-def _wanted_kinds(frame: pd.DataFrame, kinds: object, context: Iterable[Hashable]) -> dict[int, object]:
-    """By position. The numbers in a column of context are codes, unless there are too many."""
+def _plain_numbers(frame: pd.DataFrame, discrete: bool) -> dict[int, Floats]:
+    """The columns of a frame that is one block of finite numbers, which need not be taken out one by one."""
+    if discrete or len(frame) > MOST_PLAIN_ROWS or "stated_gaps" in frame.attrs or (frame.dtypes != np.float64).any():
+        return {}
+    columns = np.ascontiguousarray(frame.to_numpy().T)
+    return {} if np.isinf(columns).any() else dict(enumerate(columns))
+
+
+def _wanted_kinds(kinds: object, names: list[Hashable]) -> dict[int, object]:
     if not isinstance(kinds, Mapping | None):
         raise InputError(f"`kinds` must be like {{'site': 'categorical'}}, not {kinds!r}.")
-    contexts = [find_column(name, list(frame.columns), "context") for name in as_names(context)]
-    coded: dict[int, object] = {
-        at: Kind.CATEGORICAL for at in contexts if frame.iloc[:, at].nunique() <= MOST_CATEGORIES
-    }
-    return coded | {find_column(name, list(frame.columns), "kinds"): kind for name, kind in (kinds or {}).items()}
+    return {find_column(name, names, "kinds"): kind for name, kind in (kinds or {}).items()}
+
+
+def _as_context(column: pd.Series, gaps: Stated | None) -> Variable | Unusable:
+    """Its values name groups, numbers too, unless they are plainly measurements."""
+    try:
+        return as_variable(column, Kind.CATEGORICAL, gaps)
+    except InputError:
+        read = as_variable(column, None, gaps)
+    count = column.astype(str).nunique()
+    is_fractional = isinstance(read, Variable) and (read.values % 1 > 0).any()
+    if is_fractional and FEWEST_ROWS_PER_CATEGORY * count > column.count():
+        return read
+    raise InputError(
+        f"The context {column.name!r} must name up to {MOST_CATEGORIES} groups, and has {count:,} values. "
+        "Merge them into fewer groups. If it is an amount, such as an age, give it the kind continuous."
+    )
+
+
+def _refuse_matrix(columns: list[Floats]) -> None:
+    """Correlations or covariances, whole or as a triangle."""
+    if not columns or len(columns) != len(columns[0]):
+        return
+    values = np.array(columns)
+    if (values.diagonal() > 0).all() and (np.isclose(values, values.T) | np.isnan(values + values.T)).all():
+        raise InputError(
+            "The table is a covariance or correlation matrix. upcause needs the rows that it was computed from."
+        )
 
 
 def _usable(
-    read: dict[int, Variable | Unusable], names: list[Hashable], wanted: dict[int, object]
+    read: dict[int, Variable | Unusable], names: list[Hashable], declared: tuple[Hashable, ...]
 ) -> tuple[dict[int, Variable], list[str]]:
     counters = [at for at, own in read.items() if isinstance(own, Variable) and is_counter(own.values)]
     kept, reasons = {}, {}
@@ -142,36 +167,24 @@ def _usable(
             reasons[names[at]] = "is constant"
         elif known < max(FEWEST_ROWS, (1 - MOST_MISSING) * len(own.values)):
             reasons[names[at]] = f"has a value in only {known:,} of {len(own.values):,} rows"
-        elif at not in wanted and is_identifier(names[at], own.values, counters == [at] and len(read) > 2):
+        elif names[at] not in declared and is_identifier(names[at], own.values, counters == [at] and len(read) > 2):
             reasons[names[at]] = "numbers the rows"
         else:
             kept[at] = own
-    return kept, set_aside(reasons, len(kept))
+    notices = notices_on((names[at], own) for at, own in read.items() if isinstance(own, Variable))
+    return kept, set_aside(reasons, len(kept), declared) + notices
+
+
+def _limits(variables: list[Variable]) -> Floats | None:
+    if all(own.limits is None for own in variables):
+        return None
+    return np.column_stack([own.values * np.nan if own.limits is None else own.limits for own in variables])
 
 
 def _with_stand_ins(values: Floats) -> Floats:
     """Until mechanisms can fill them in, missing cells get a middle value of their column."""
     gaps = np.isnan(values)
     return np.where(gaps, np.nanquantile(values, 0.5, axis=0, method="lower"), values) if gaps.any() else values
-
-
-def _without_few_gaps(table: Table) -> Table:
-    """Leave out the rows with a missing cell if they are few, and otherwise only those with nothing else."""
-    if not table.missing.any():
-        return table
-    dropped = table.missing.any(axis=1)
-    if dropped.mean() > MOST_DROPPED or not np.ptp(table.values[~dropped], axis=0).all():
-        dropped = table.missing.all(axis=1)
-    if not dropped.any():
-        return table
-    where = gappiest(table.names, table.missing[dropped])
-    notice = f"{dropped.sum():,} of {dropped.size:,} rows are left out, for missing cells in {where}."
-    return table.on_rows(np.flatnonzero(~dropped)).noting(notice)
-
-
-def gappiest(names: tuple[Hashable, ...], missing: Bools) -> str:
-    gaps = missing.sum(axis=0)
-    return listing([names[column] for column in np.argsort(-gaps, kind="stable") if gaps[column]], most=5)
 
 
 def _few_valued(table: Table) -> Table:
@@ -182,38 +195,3 @@ def _few_valued(table: Table) -> Table:
             f'{listing(fine, most=5)}. Cut those into bins, exclude them, or use the model "auto".'
         )
     return table
-
-
-def _without_repeats(table: Table) -> Table:
-    """Set aside each column that those to its left give exactly, since no mechanism has noise to explain there."""
-    values = table.values[~table.missing.any(axis=1)] if table.missing.any() else table.values
-    if len(values) < len(table.names) + 10:  # With few rows, any column is a sum of the others.
-        return table
-    reasons = _recoded(table, values)
-    columns = [at for at in np.flatnonzero(np.ptp(values, axis=0) * ~table.unordered).tolist() if at not in reasons]
-    correlations = Standardised(values if len(columns) == values.shape[1] else values[:, columns]).correlations()
-    factor = np.zeros_like(correlations)
-    for at, column in enumerate(columns):
-        left = correlations[at:, at] - factor[at:, :at] @ factor[at, :at]
-        if left[0] > 1e-12:
-            factor[at:, at] = left / np.sqrt(left[0])
-            continue
-        earlier = [other for other in range(at) if columns[other] not in reasons]
-        weights = np.linalg.solve(correlations[np.ix_(earlier, earlier)], correlations[earlier, at])
-        sources = listing([table.names[columns[other]] for other in np.compress(np.abs(weights) > 1e-6, earlier)])
-        reasons[column] = f"follows exactly from {sources}. If one of those is the derived column, exclude that"
-    return table.without(dict(sorted(reasons.items())))
-
-
-def _recoded(table: Table, values: Floats) -> dict[int, str]:
-    """The columns that only rename the values of one to their left, where either holds categories."""
-    if not table.unordered.any():
-        return {}
-    codes = {at: pd.factorize(column)[0] for at, column in enumerate(values.T) if table.kinds[at] != Kind.CONTINUOUS}
-    first: dict[bytes, int] = {}
-    sources = {at: first.setdefault(own.tobytes(), at) for at, own in codes.items() if 0 < own.max() < MOST_CATEGORIES}
-    return {
-        at: f"follows exactly from {str(table.names[source])!r}, whose values it only renames"
-        for at, source in sources.items()
-        if source != at and table.unordered[[at, source]].any()
-    }

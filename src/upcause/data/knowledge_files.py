@@ -14,7 +14,7 @@ from typing import Any
 
 from upcause.data.knowledge import Edge, Knowledge
 from upcause.data.names import listing
-from upcause.data.reading import decode, read_bytes
+from upcause.data.text import decode, read_bytes
 from upcause.errors import InputError
 
 KEYS = ("required", "forbidden", "tiers", "no_edges_within_tiers", "probabilities")

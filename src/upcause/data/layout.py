@@ -4,9 +4,12 @@ import csv
 import re
 from collections import Counter
 from contextlib import suppress
+from itertools import islice
 
-from upcause.data.cells import MISSING, is_number, tidy
+from upcause.data.cells import MISSING, is_measurement, tidy
+from upcause.errors import InputError
 
+SAMPLE_LINES = 200
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 Grid = list[list[str]]
 
@@ -33,7 +36,7 @@ def find_separator(lines: list[str]) -> str:
             return 0.0
         even = [row for row in rows if len(row) == width]
         cells = [cell for row in even for cell in row[:50] if cell.strip()]
-        numbers = sum(map(is_number, cells)) / max(len(cells), 1)
+        numbers = sum(map(is_measurement, cells)) / max(len(cells), 1)
         return round((0.5 + numbers) * len(even) / len(rows), 6)
 
     best = max(SEPARATORS, key=merit)
@@ -45,6 +48,48 @@ def usual_width(rows: Grid) -> int:
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
+def column_names(rows: Grid, header: bool | None, name: str) -> tuple[list[str], int]:
+    """The column names, and the first row below them."""
+    width = usual_width(rows)
+    if width == 0:
+        raise InputError(f"{name} is empty. It needs a row for each observation and a column for each variable.")
+    header_row, start = find_header(rows, header)
+    if header_row is None:
+        return numbered(width), start
+    names = [" ".join(cell.split()) for cell in rows[header_row]]
+    if header is None and _looks_measured(names):
+        raise InputError(
+            f"Line {header_row + 1} of {name} could be the header, or a row with a stray word. "
+            "Say which with --header or --no-header, or with upcause.read_table(path, header=...)."
+        )
+    if len(names) == width - 1:
+        ends_open = all(not row[-1].strip() for row in rows[start:] if len(row) == width)
+        first = [row[0] for row in rows[start:] if len(row) == width]
+        if ends_open or len(set(first)) == len(first):  # R gives the column of row names no name.
+            return [*names, ""] if ends_open else ["", *names], start
+    if len(names) < width or any(names[width:]):
+        raise InputError(
+            f"The header on line {header_row + 1} of {name} has {len(names)} names, but the rows have {width} cells. "
+            "Put quotation marks around cells that hold the separator, or name the separator with --separator."
+        )
+    return names[:width], start
+
+
+def numbered(width: int) -> list[str]:
+    return [f"x{column}" for column in range(width)]
+
+
+def refuse_covariances(lines: list[str], name: str) -> None:
+    """Tetrad saves them as a count of rows, the names, and a lower triangle."""
+    kept = (line for line in lines if line.strip() and not line.lstrip().startswith("/"))
+    rows = [re.findall(r"[^\s,;]+", line) for line in islice(kept, 5)]
+    widths = list(map(len, rows))
+    if len(rows) > 3 and widths[0] == 1 and rows[0][0].isdigit() and widths[2:] == [1, 2, 3][: len(rows) - 2]:
+        raise InputError(
+            f"{name} is a covariance matrix in Tetrad's format. upcause needs the rows that it was computed from."
+        )
+
+
 def find_header(rows: Grid, header: bool | None) -> tuple[int | None, int]:
     """The row of column names, if any, and the first row below it. Rows above both are a title."""
     width = usual_width(rows)
@@ -52,12 +97,12 @@ def find_header(rows: Grid, header: bool | None) -> tuple[int | None, int]:
     numeric = [
         column
         for column, cells in enumerate(zip(*body, strict=True))
-        if 2 * sum(map(is_number, cells)) > max(sum(tidy(cell) not in MISSING for cell in cells), len(cells) / 5)
+        if 2 * sum(map(is_measurement, cells)) > max(sum(tidy(cell) not in MISSING for cell in cells), len(cells) / 5)
     ]
 
     def holds_data(row: list[str]) -> bool:
         cells = [row[column] for column in numeric if column < len(row) and tidy(row[column]) not in MISSING]
-        return len(row) >= width and _filled(row) >= min(2, width) and bool(cells) and all(map(is_number, cells))
+        return len(row) >= width and _filled(row) >= min(2, width) and bool(cells) and all(map(is_measurement, cells))
 
     first_data = next((index for index, row in enumerate(rows) if holds_data(row)), len(rows))
     fullest = max(range(first_data), key=lambda index: _filled(rows[index][: width + 1]), default=None)
@@ -70,7 +115,7 @@ def find_header(rows: Grid, header: bool | None) -> tuple[int | None, int]:
     return None, first_data
 
 
-def looks_measured(names: list[str]) -> bool:
+def _looks_measured(names: list[str]) -> bool:
     """Whether at least half are fractions, and not in order as doses or wavelengths would be."""
     fractions = [float(name.replace(",", ".")) for name in names if re.fullmatch("-?[0-9]*[.,][0-9]+", name)]
     is_scale = len(fractions) > 2 and sorted(fractions) in (fractions, fractions[::-1])

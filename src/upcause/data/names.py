@@ -1,7 +1,8 @@
 """Look up the columns that a user names."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from difflib import get_close_matches
+from typing import Any
 
 import pandas as pd
 
@@ -24,6 +25,11 @@ def find_column(name: Hashable, columns: Sequence[Hashable], where: str) -> int:
 def as_name(label: Hashable) -> Hashable:
     """None and NaN become text, since pandas would take them for gaps in a list of names."""
     return str(label) if pd.api.types.is_scalar(label) and pd.isna(label) else label
+
+
+def as_names(names: Any) -> Iterable[Hashable]:
+    """One name, several, or None for none."""
+    return () if names is None else names if pd.api.types.is_list_like(names) else [names]
 
 
 def listing(names: Sequence[Hashable], most: int = 12) -> str:

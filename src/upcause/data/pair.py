@@ -1,13 +1,16 @@
 """Check a pair of samples."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from upcause.arrays import Floats
+from upcause.data.columns import Unusable, Variable, as_numbers, notices_on
+from upcause.data.frames import as_series
+from upcause.data.gaps import Stated, stated_gaps
 from upcause.data.intake import as_table
-from upcause.data.kinds import Unusable, as_numbers
 from upcause.data.names import find_column, listing
 from upcause.errors import InputError
 
@@ -33,8 +36,16 @@ def _aligned(sample: Any, other: Any) -> Any:
     return sample.reindex(other.index) if is_shuffled else sample
 
 
-def as_pair(x: Any, y: Any, fewest_rows: int) -> Floats:
-    samples = _as_sample(x, "x"), _as_sample(_aligned(y, x), "y")
+def names_of(x: Any, y: Any) -> tuple[Hashable, ...]:
+    return tuple(role if getattr(own, "name", None) in (None, "") else own.name for own, role in ((x, "x"), (y, "y")))
+
+
+def as_pair(x: Any, y: Any, fewest_rows: int, missing: object) -> tuple[Floats, list[str]]:
+    """The complete rows, and notices on how they were read."""
+    names = names_of(x, y)
+    gaps = stated_gaps(missing, names)
+    variables = _as_sample(x, "x", gaps.get(0)), _as_sample(_aligned(y, x), "y", gaps.get(1))
+    samples, notices = [own.values for own in variables], notices_on(zip(names, variables, strict=True))
     if len(samples[0]) != len(samples[1]):
         raise InputError(f"x and y must be equally long, but have {len(samples[0]):,} and {len(samples[1]):,} values.")
     pair = np.column_stack(samples)
@@ -44,17 +55,17 @@ def as_pair(x: Any, y: Any, fewest_rows: int) -> Floats:
     for name, sample in zip("xy", pair.T, strict=True):
         if sample.min() == sample.max():
             raise InputError(f"{name} is constant, so there is nothing to test.")
-    return pair
+    return pair, notices
 
 
-def _as_sample(given: Any, name: str) -> Floats:
-    if not isinstance(given, pd.Series):
+def _as_sample(given: Any, name: str, gaps: Stated | None) -> Variable:
+    if not isinstance(given := as_series(given), pd.Series):
         cells = np.asarray(given, dtype=object if isinstance(given, list | tuple) else None)
         if cells.shape[1:] not in ((), (1,)) or cells.ndim == 0:
             raise InputError(f"{name} must be one column of numbers, but has the shape {cells.shape}.")
         masked = np.ma.getmaskarray(given).ravel() if np.ma.isMaskedArray(given) else np.zeros(len(cells), bool)
         given = pd.Series(cells.ravel()).infer_objects().mask(masked)
-    sample = as_numbers(given.rename(name) if given.name is None else given, given.attrs.get("decimal"))
+    sample = as_numbers(given.rename(name) if given.name is None else given, gaps)
     if isinstance(sample, Unusable):
         raise InputError(
             f"{name} must hold numbers only, but it {sample.reason}. Code any categories as numbers first."

@@ -39,6 +39,10 @@ class Table:
     form: str = ""
     """How the file was laid out, as a phrase that follows `source`."""
     notices: tuple[str, ...] = ()
+    declared: tuple[Hashable, ...] = ()
+    """The columns that the user gave a kind or a role, which are never set aside."""
+    limits: Floats | None = None
+    """For a cell that is only known to lie beyond a limit, that limit; else NaN. Its value is on the right side."""
 
     @classmethod
     def of(cls, names: tuple[Hashable, ...], values: Floats) -> "Table":
@@ -51,6 +55,11 @@ class Table:
         """Which columns hold categories without an order."""
         return np.array([kind == Kind.CATEGORICAL for kind in self.kinds])
 
+    @property
+    def censored(self) -> Bools:
+        """Which cells have a limit, in a shape that broadcasts to theirs."""
+        return np.zeros((1, 1), bool) if self.limits is None else ~np.isnan(self.limits)
+
     def rearranged(self, rows: Ints, columns: Ints) -> "Table":
         return replace(
             self,
@@ -61,6 +70,7 @@ class Table:
             missing=_gathered(self.missing, rows, columns),
             observed=_gathered(self.observed, rows, columns),
             row_labels=self.row_labels[rows],
+            limits=None if self.limits is None else _gathered(self.limits, rows, columns),
         )
 
     def on_rows(self, rows: Ints) -> "Table":
@@ -75,7 +85,9 @@ class Table:
             return self
         names = {self.names[column]: reason for column, reason in reasons.items()}
         kept = np.setdiff1d(np.arange(len(self.names)), list(reasons))
-        narrower = self.rearranged(np.arange(len(self.values)), kept).noting(*set_aside(names, len(kept)))
+        narrower = self.rearranged(np.arange(len(self.values)), kept).noting(
+            *set_aside(names, len(kept), self.declared)
+        )
         return replace(narrower, unused=(*self.unused, *names))
 
     def place(self, name: Hashable, where: str) -> int:
@@ -136,8 +148,13 @@ def complete_share(missing: Bools) -> float:
     return max(1.0 - float(np.mean(missing.any(axis=1))), LEAST_COMPLETE)
 
 
-def set_aside(reasons: dict[Hashable, str], kept: int) -> list[str]:
-    """A notice for each column, or an error if too few are `kept`."""
+def set_aside(reasons: dict[Hashable, str], kept: int, declared: tuple[Hashable, ...]) -> list[str]:
+    """A notice for each column, or an error if too few are `kept` or one was `declared`."""
+    for name in filter(declared.__contains__, reasons):
+        raise InputError(
+            f"Column {str(name)!r} {reasons[name]}. It is named in `kinds` or `context`, so it is not set aside "
+            "unasked. Mend that, or exclude the column."
+        )
     notices = [f"Column {str(name)!r} is set aside: it {reason}." for name, reason in reasons.items()]
     if kept < 2:
         raise InputError(" ".join([f"At least 2 usable columns are needed, and the table has {kept}.", *notices[:5]]))

@@ -31,11 +31,10 @@ def residuals(system: System, effect: int, parents: Ints, rows: Ints) -> Floats:
 def mechanism_curve(system: System, cause: int, effect: int, parents: Ints) -> Curve:
     """The other parents stay at their medians, or at their commonest categories."""
     table, equation = system.table, system.equation(effect, parents)
-    doses, best = np.unique(table.values[:, cause]), equation.draw(1, None)
-    if len(doses) > POINTS and not table.unordered[cause]:
-        doses = np.linspace(
-            np.quantile(table.values[:, cause], 0.005), np.quantile(table.values[:, cause], 0.995), POINTS
-        )
+    doses, best = (
+        _doses(table.values[:, cause], bool(table.levels[cause]) or table.unordered[cause]),
+        equation.draw(1, None),
+    )
     inputs = [doses[None] if at == cause else np.full((1, 1), _typical(system, at)) for at in parents.tolist()]
     if isinstance(equation, Categorical) and table.levels[effect]:
         chances = np.broadcast_to(equation.chances(best, inputs)[0], (len(doses), len(equation.levels))).T
@@ -44,6 +43,15 @@ def mechanism_curve(system: System, cause: int, effect: int, parents: Ints) -> C
     noises = residuals(system, effect, parents, rows[:: 1 + len(rows) // MOST_ROWS])
     values = system.value(effect, parents, best, inputs, np.tile(noises[:, None], len(doses)))
     return Curve(doses, values.mean(axis=0), *np.quantile(values, INTERVAL, axis=0))
+
+
+def _doses(values: Floats, are_named: bool) -> Floats:
+    """A picture's ends leave out the outermost rows, whose cells it would otherwise show."""
+    levels, skipped = np.unique(values), max(len(values) // 200, 2)
+    low, high = np.sort(values)[[skipped, -1 - skipped]]
+    if are_named or low == high:
+        return levels
+    return np.linspace(low, high, POINTS) if len(levels) > POINTS else levels[(levels >= low) & (levels <= high)]
 
 
 def _typical(system: System, column: int) -> float:

@@ -1,4 +1,4 @@
-"""Fill in missing cells with draws that agree with the rest of their rows.
+"""Fill in missing cells with draws that agree with the rest of their rows, and censored ones beyond their limits.
 
 A rough start gives a first graph. Its equations then redraw each cell given its parents, its children and their
 other parents, and the search for the graph is repeated on the result.
@@ -8,9 +8,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from upcause.arrays import Bools, Floats
-from upcause.data.intake import gappiest
+from upcause.data.censoring import Interval, intervals, normal_beyond
+from upcause.data.incomplete_rows import gappiest
 from upcause.data.table import LEAST_COMPLETE, Table, varying_columns
 from upcause.data.thinning import thinned
 from upcause.equations.system import System
@@ -21,24 +23,30 @@ from upcause.stats.ranks import normal_scores
 SEARCHES, SWEEPS, ROUGH_SWEEPS = 2, 5, 12
 # The first sweeps after a search fit each equation on its known cells alone, so that the rough start leaves no trace.
 FRESH_SWEEPS = 2
+# If no more than this share of the rows have a gap, the rough start cannot mislead the first search.
+FEW_ROWS = 0.05
 CANDIDATES, CELLS_AT_ONCE, MOST_DONORS = 32, 4096, 20_000
 
 
 def filled(table: Table, model: str, find_graph: Callable[[Table], Bools], deadline: Deadline) -> Table:
     """The stream is fixed, so that the seed does not change which posterior is sampled."""
     rng = np.random.default_rng(0)
-    table = replace(table, values=_rough_draws(table, rng))
-    sweeps = round(SWEEPS / (1.0 - table.missing.mean(axis=0).max()))
-    for _ in range(SEARCHES):
+    gaps = table.missing
+    table = replace(table, values=_rough_draws(table, rng), missing=gaps | table.censored)
+    searches, sweeps = SEARCHES, round(SWEEPS / (1.0 - table.missing.mean(axis=0).max()))
+    if table.missing.any(axis=1).mean() <= FEW_ROWS:
+        searches, sweeps = 1, FRESH_SWEEPS + 1
+    for _ in range(searches):
         graph = find_graph(table)
         for sweep in range(sweeps):
             if not deadline.passed:
                 report("Filling in missing cells", f"sweep {sweep + 1} of {sweeps}")
                 table = replace(table, values=_redrawn(table, model, graph, sweep < FRESH_SWEEPS, rng))
-    rows = table.missing.any(axis=1)
+    if not gaps.any():
+        return table
     return table.noting(
-        f"{table.missing.sum():,} missing cells in {rows.sum():,} of {rows.size:,} rows, mostly of "
-        f"{gappiest(table.names, table.missing)}, are filled in with draws from the mechanisms. That assumes that "
+        f"{gaps.sum():,} missing cells in {gaps.any(axis=1).sum():,} of {len(gaps):,} rows, mostly of "
+        f"{gappiest(table.names, gaps)}, are filled in with draws from the mechanisms. That assumes that "
         "whether a cell is missing does not depend on its own value."
     )
 
@@ -60,20 +68,38 @@ def _rough_draws(table: Table, rng: np.random.Generator) -> Floats:
     for own, column, gaps in zip(scores.T, values.T, table.missing.T, strict=True):
         own[~gaps] = normal_scores(column[~gaps])
     rows, size = values.shape
+    beyond = [(at, own, ndtri(np.mean(values[~table.missing[:, at], at] < own.limit))) for at, own in _intervals(table)]
     for _ in range(ROUGH_SWEEPS):
         precision = np.linalg.inv(scores.T @ scores / rows + size / rows * np.eye(size))
         for at, gaps in enumerate(table.missing.T):
             deviation = precision[at, at] ** -0.5
             scores[gaps, at] += deviation * (rng.normal(size=gaps.sum()) - deviation * scores[gaps] @ precision[at])
+        for at, interval, limit in beyond:
+            deviation, own = precision[at, at] ** -0.5, scores[interval.rows]
+            mean = own[:, at] - deviation**2 * own @ precision[at]
+            scores[interval.rows, at] = normal_beyond(mean, deviation, limit, interval.side, 1 - rng.random(len(own)))
+    for at, interval, _ in beyond:
+        values[interval.rows[np.argsort(scores[interval.rows, at])], at] = interval.quantiles
     for own, column, gaps in zip(scores.T, values.T, table.missing.T, strict=True):
         places = np.searchsorted(normal_scores(np.arange(rows - gaps.sum(), dtype=float))[1:], own[gaps])
         column[gaps] = np.sort(column[~gaps])[places]
     return values
 
 
+def _intervals(table: Table) -> list[tuple[int, Interval]]:
+    """Each with its column."""
+    if table.limits is None:
+        return []
+    given = np.where(table.missing, np.nan, np.where(np.isnan(table.limits), table.values, table.limits))
+    sides = np.nan_to_num(np.sign(table.values - table.limits))
+    return [
+        (at, own) for at in np.flatnonzero(sides.any(axis=0)).tolist() for own in intervals(given[:, at], sides[:, at])
+    ]
+
+
 def _redrawn(table: Table, model: str, graph: Bools, is_fresh: bool, rng: np.random.Generator) -> Floats:
     values, sample = table.values.copy(), thinned(table)
-    known = sample.observed & ~sample.missing
+    known = sample.observed & (~sample.missing | sample.censored)  # The measured cells alone are a biased sample.
     varies = varying_columns(sample.values, known)
     system = System(replace(sample, observed=np.where(is_fresh & varies, known, sample.observed)), model)
     has_gaps = np.asarray(table.missing.any(axis=0))
@@ -82,7 +108,15 @@ def _redrawn(table: Table, model: str, graph: Bools, is_fresh: bool, rng: np.ran
         gaps = np.flatnonzero(table.missing[:, variable])
         for start in range(0, len(gaps), CELLS_AT_ONCE):
             rows = gaps[start : start + CELLS_AT_ONCE]
-            values[rows, variable] = _redraw(system, graph, variable, values[rows], table.observed[rows], rng)
+            values[rows, variable] = _redraw(
+                system,
+                graph,
+                variable,
+                values[rows],
+                table.observed[rows],
+                np.nan if table.limits is None else table.limits[rows, variable],
+                rng,
+            )
     return values
 
 
@@ -94,7 +128,13 @@ def _limits(table: Table, variable: int) -> tuple[float, float]:
 
 
 def _redraw(
-    system: System, graph: Bools, variable: int, units: Floats, observed: Bools, rng: np.random.Generator
+    system: System,
+    graph: Bools,
+    variable: int,
+    units: Floats,
+    observed: Bools,
+    limits: Floats | float,
+    rng: np.random.Generator,
 ) -> Floats:
     """Propose values from the variable's own equation, and choose among those and the present one by its children."""
     parents, table = np.flatnonzero(graph[:, variable]), system.table
@@ -106,6 +146,7 @@ def _redraw(
     candidates = system.value(variable, parents, best, list(units.T[parents, None]), noise)
     candidates = np.vstack([units[:, variable], system.possible(variable, candidates.clip(*_limits(table, variable)))])
     log_weights = rng.gumbel(size=candidates.shape)
+    log_weights[(candidates - limits) * (candidates[0] - limits) <= 0] = -np.inf  # On the wrong side.
     for child in np.flatnonzero(graph[variable]).tolist():
         others = np.flatnonzero(graph[:, child])
         inputs = [candidates if other == variable else units[None, :, other] for other in others]

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from upcause.arrays import Bools, Floats
-from upcause.data.intake import as_names
-from upcause.data.names import listing
+from upcause.data.names import as_names, listing
 from upcause.data.table import Table
 from upcause.errors import InputError
 

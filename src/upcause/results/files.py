@@ -27,7 +27,7 @@ def as_png(plot: Callable[["Figure"], "Figure"]) -> bytes:
     picture = BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        plot(Figure()).savefig(picture, format="png", dpi=110)
+        plot(Figure()).savefig(picture, format="png", dpi=110, metadata={"Software": "upcause"})
     return picture.getvalue()
 
 

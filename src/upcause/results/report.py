@@ -1,6 +1,8 @@
 """The report, one HTML file that needs no network, and a result's display in a notebook."""
 
+import re
 from base64 import b64encode
+from dataclasses import replace
 from typing import Any
 
 import jinja2
@@ -64,11 +66,16 @@ def _shared(contents: Contents, summary: str) -> dict[str, Any]:
     picture = drawing.lay_out(names, links, contents.posterior.best_graph)
     return {
         "run": contents.run,
-        "diagnostics": contents.diagnostics,
+        "diagnostics": replace(contents.diagnostics, notices=tuple(map(_without_cell, contents.diagnostics.notices))),
         "summary": summary,
         "links": links,
         "picture": picture,
     }
+
+
+def _without_cell(notice: str) -> str:
+    """A page is shared without the data, so it names no value that one row has."""
+    return re.sub(r"^The value \S+ in column", "A value in column", notice)
 
 
 def _render(template: str, **content: Any) -> str:

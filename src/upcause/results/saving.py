@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from upcause.arrays import Bools
 from upcause.data.kinds import Kind
 from upcause.data.names import as_name
-from upcause.data.reading import read_bytes
 from upcause.data.scaling import Units
 from upcause.data.table import Table
+from upcause.data.text import read_bytes
 from upcause.demixing.lingam.pruning import Lines
 from upcause.demixing.problem import Fit
 from upcause.errors import InputError

@@ -101,3 +101,58 @@ def test_any_tetrad_text_is_read_or_refused(tmp_path_factory, lines):
 def test_impossible_probabilities_are_refused(knowledge, message):
     with pytest.raises(InputError, match=message):
         Knowledge(**knowledge).constraints("ab")
+
+
+def from_tetrad(text, folder, columns=()):
+    (folder / "known.txt").write_text(text)
+    return read_knowledge(folder / "known.txt", columns)
+
+
+@pytest.mark.parametrize("columns", [(), ("#visits", "#calls", "a", "b")])
+def test_a_name_may_start_with_a_hash(columns, tmp_path):
+    text = "forbiddengroup\n#visits\na\n// A comment\nb\n#calls\nrequiredirect\n#calls a"
+    assert from_tetrad(text, tmp_path, columns) == Knowledge([("#calls", "a")], [("#visits", "a"), ("b", "#calls")])
+
+
+def test_a_name_may_start_with_a_hash_and_a_space(tmp_path):
+    knowledge = from_tetrad("/knowledge comma\nforbiddirect\n# of calls, a", tmp_path, ["a", "# of calls"])
+    assert knowledge.forbidden == (("# of calls", "a"),)
+
+
+@pytest.mark.parametrize("section", ["", "addtemporal", "tierstructure", "forbiddirect", "forbiddengroup"])
+@pytest.mark.parametrize(("comment", "columns"), [("# a", "ab"), ("# a", ""), ("#a b", "ab"), ("# a, or b", "")])
+def test_a_comment_after_a_hash_is_refused_with_the_remedy(section, comment, columns, tmp_path):
+    with pytest.raises(InputError, match=r"Line 2 of known.txt .* comment starts with //"):
+        from_tetrad(f"{section}\n{comment}\n{comment}", tmp_path, columns)
+
+
+def test_only_the_first_line_is_a_header(tmp_path):
+    assert from_tetrad("// Nothing yet\n/knowledge\n", tmp_path) == Knowledge()
+    assert from_tetrad("forbiddengroup\n/knowledge\na", tmp_path).forbidden == (("/knowledge", "a"),)
+
+
+def test_each_tier_structure_orders_only_its_own_columns(tmp_path):
+    text = "addtemporal\n1 a\n2 x\ntierstructure Exams of 2024\n1* a b\n2 c\nTierStructure\n2 y\n1 x"
+    allowed = from_tetrad(text, tmp_path).constraints("abcxy").allowed
+    barred = {"abcxy"[cause] + "abcxy"[effect] for cause, effect in np.argwhere(~allowed) if cause != effect}
+    assert barred == {"xa", "ab", "ba", "ca", "cb", "yx"}
+
+
+def test_a_required_edge_overrides_an_earlier_ban(tmp_path):
+    knowledge = from_tetrad("forbiddirect\na b\na c\nrequiredirect\na b", tmp_path)
+    assert knowledge == Knowledge([("a", "b")], [("a", "c")])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("requiredirect\na b\nforbiddirect\na b", "both required and forbidden"),
+        ("tierstructure\n1 b\n2 a\nrequiredirect\na b", "both required and forbidden"),
+        ("tierstructure\n1 a\n2 a b", "'a' is in two tiers"),
+        ("tierstructure\n1- a\n2 b", "Line 2 .* only under addtemporal"),
+        ("forbiddengroup\na\ntierstructure Exams\n1 b", "Line 3 .* the group's effects"),
+    ],
+)
+def test_tetrad_text_that_is_unclear_is_refused(text, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        from_tetrad(text, tmp_path)

@@ -3,11 +3,11 @@
 import csv
 import json
 import re
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from itertools import permutations, product
+from itertools import chain, combinations, permutations, product
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,13 @@ from upcause.data.text import decode, read_bytes
 from upcause.errors import InputError
 
 KEYS = ("required", "forbidden", "tiers", "no_edges_within_tiers", "probabilities")
-SECTIONS = ("addtemporal", "forbiddirect", "requiredirect", "forbiddengroup", "requiredgroup")
+SECTIONS = ("addtemporal", "tierstructure", "forbiddirect", "requiredirect", "forbiddengroup", "requiredgroup")
+_EXPECTED = {
+    "": f"one of {', '.join(SECTIONS)}",
+    **dict.fromkeys(("addtemporal", "tierstructure"), "a tier's number and then its columns"),
+    **dict.fromkeys(("forbiddirect", "requiredirect"), "a cause and an effect"),
+}
+_OPENING = re.compile("|".join([*SECTIONS, r"tierstructure\s.*"]), re.IGNORECASE | re.ASCII)
 _TIER = re.compile(r"([0-9]{1,9})([*-]*)(?:[\s,]+(.*))?")
 
 
@@ -55,40 +61,64 @@ def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _from_tetrad(text: str, file: str, columns: list[str]) -> Knowledge:
-    tiers: dict[int, list[str]] = {}
-    flags: dict[int, str] = {}
-    edges: dict[str, list[Edge]] = {"forb": [], "requ": []}
-    section, separator, causes = "", " ", None
-    for number, line in enumerate((line.strip() for line in text.splitlines()), 1):
-        place = f"Line {number} of {file}"
-        if line.lower().startswith("/knowledge"):
-            separator = "," if "comma" in line.lower() else " "
-        elif not line or line.startswith(("//", "#")):
-            continue
-        elif line.lower() in SECTIONS and causes is None:
-            section = line.lower()
-        elif section == "addtemporal" and (match := _TIER.fullmatch(line)):
-            tier = int(match[1])
-            flags[tier] = flags.get(tier, "") + match[2]
-            tiers.setdefault(tier, []).extend(
-                name for own in _names(match[3] or "", separator, columns) for name in own
-            )
-        elif section.endswith("direct") and len(ends := _names(line, separator, columns)) == 2:
-            edges[section[:4]] += _between(*ends)
-        elif section.endswith("group") and line.lower() not in SECTIONS:  # A line of causes, then one of effects.
-            names = [name for own in _names(line, separator, columns) for name in own]
-            edges[section[:4]] += _between(causes or [], names)
+    numbered = enumerate((line.strip() for line in text.splitlines()), 1)
+    lines = [(f"Line {number} of {file}", line) for number, line in numbered if line and not line.startswith("//")]
+    header = lines.pop(0)[1].lower() if lines and lines[0][1].lower().startswith("/knowledge") else ""
+    separator = "," if "comma" in header else " "
+    edges: dict[str, list[Edge]] = defaultdict(list)
+    orderings = [_Tiers()]  # That of addtemporal, then one for each tierstructure.
+    section, causes = "", None
+    for place, line in lines:
+        words, opening, tier = _names(line, separator, columns), _OPENING.fullmatch(line), _TIER.fullmatch(line)
+        if line.startswith("#") and words[0][0] not in columns and (columns or line.split()[0].strip("#") == ""):
+            raise InputError(f"{place} starts with {words[0][0][:60]!r}, which is no column. A comment starts with //.")
+        if opening and causes is None:
+            section = line.split()[0].lower()
+            orderings += [_Tiers()] * (section == "tierstructure")
+        elif section in ("addtemporal", "tierstructure") and tier:
+            if section == "tierstructure" and "-" in tier[2]:
+                raise InputError(f"{place} has a - after the tier's number, which holds only under addtemporal.")
+            members = chain(*_names(tier[3] or "", separator, columns))
+            orderings[0 if section == "addtemporal" else -1].add(int(tier[1]), tier[2], members)
+        elif section.endswith("direct") and len(words) == 2:
+            edges[section] += (own := _between(*words))
+            if section == "requiredirect":
+                edges["forbiddirect"] = [edge for edge in edges["forbiddirect"] if edge not in own]
+        elif section.endswith("group") and not opening:  # A line of causes, then one of effects.
+            edges[section] += _between(causes or [], names := list(chain(*words)))
             causes = names if causes is None else None
         else:
-            expected = {"": f"one of {', '.join(SECTIONS)}", "addtemporal": "a tier's number and then its columns"}
-            wanted = expected.get(section, "a cause and an effect" if causes is None else "the group's effects")
+            wanted = _EXPECTED.get(section, "the group's effects")
             raise InputError(f"{place} should hold {wanted}, as in Tetrad's format, but holds {line[:60]!r}.")
-    if not section or causes is not None:
+    if not (section or header) or causes is not None:
         raise InputError(f"{file} ends too soon: it should hold JSON, or knowledge in Tetrad's format.")
-    for tier, members in tiers.items():
-        beyond_next = [name for later, names in tiers.items() if later > tier + 1 for name in names]
-        edges["forb"] += _between(members, members * ("*" in flags[tier]) + beyond_next * ("-" in flags[tier]))
-    return Knowledge(edges["requ"], edges["forb"], [tiers[tier] for tier in sorted(tiers)])
+    forbidden = [*edges["forbiddirect"], *edges["forbiddengroup"], *chain(*(own.flagged() for own in orderings))]
+    for structure in orderings[1:]:
+        for earlier, later in combinations(Knowledge(tiers=structure.in_order()).tiers, 2):
+            forbidden += product(later, earlier)
+    return Knowledge(edges["requiredirect"] + edges["requiredgroup"], forbidden, orderings[0].in_order())
+
+
+class _Tiers:
+    """One ordering of columns, by the numbers of its tiers."""
+
+    def __init__(self) -> None:
+        self._members: dict[int, list[str]] = defaultdict(list)
+        self._flags: dict[int, str] = defaultdict(str)
+
+    def add(self, tier: int, flags: str, names: Iterable[str]) -> None:
+        self._members[tier] += names
+        self._flags[tier] += flags
+
+    def in_order(self) -> list[list[str]]:
+        return [self._members[tier] for tier in sorted(self._members)]
+
+    def flagged(self) -> Iterator[Edge]:
+        """The edges that `*` forbids within a tier, and `-` beyond the next."""
+        for tier, members in self._members.items():
+            beyond_next = [name for later, names in self._members.items() if later > tier + 1 for name in names]
+            flags = self._flags[tier]
+            yield from _between(members, members * ("*" in flags) + beyond_next * ("-" in flags))
 
 
 def _between(causes: list[str], effects: list[str]) -> list[Edge]:

@@ -21,8 +21,8 @@ from upcause.demixing.settings import SingleGraph
 from upcause.dispatch import (
     Request,
     Rules,
-    contradicted,
     find_one_graph,
+    held_to_knowledge,
     sample_graphs,
     sample_with_parameters,
     search_graph,
@@ -138,7 +138,7 @@ def _answer(
         posterior = search_graph(request, settings, model, bootstrap)
     else:
         posterior = sample_graphs(request, settings, model)
-    table = request.table.noting(*contradicted(request, equations, posterior.best_graph))
+    table, posterior = held_to_knowledge(request, posterior, equations)
     return table, posterior.rearranged(np.argsort(request.columns)), fitted
 
 

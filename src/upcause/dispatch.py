@@ -8,6 +8,7 @@ import numpy as np
 from upcause.arrays import Bools, Floats, Ints
 from upcause.calibration.contradictions import contradictions
 from upcause.calibration.faint import with_faint_links
+from upcause.calibration.known_directions import with_known_directions
 from upcause.calibration.link_cues import Rows
 from upcause.calibration.run import calibrated
 from upcause.data.artefacts import copies_per_row
@@ -15,7 +16,7 @@ from upcause.data.knowledge import Constraints
 from upcause.data.scaling import Units
 from upcause.data.table import Table
 from upcause.data.thinning import fitted_row_count, fitted_rows
-from upcause.demixing.checks import doubtful_links
+from upcause.demixing.checks import with_fit_checked
 from upcause.demixing.lingam.pruning import fit_lines
 from upcause.demixing.problem import Problem
 from upcause.demixing.regression import gram_of
@@ -122,9 +123,7 @@ def search_graph(request: Request, settings: Search, model: str, bootstrap: int)
     found = best_graph(settings, request.target(model), request.rng, request.deadline.share(0.9))
     rough = _calibrated(request, found, model)
     firm, lost = rough.best_graph & (rough.edge_probabilities >= FIRM), found.best_graph & ~rough.best_graph
-    allowed = request.rules.constraints.allowed
-    is_open = ~(firm | firm.T) & allowed & allowed.T
-    rough = replace(rough, unoriented=rough.unoriented | is_open, doubtful=rough.doubtful | lost | lost.T)
+    rough = replace(rough, unoriented=rough.unoriented | ~(firm | firm.T), doubtful=rough.doubtful | lost | lost.T)
     refit = partial(_search_resample, settings, request.rules, request.arranged, model)
     resampled = partial(with_bootstrap, refit=refit, draws=bootstrap, rng=request.rng, deadline=request.deadline)
     if bootstrap:  # The resamples are of the fitted rows, and so lack the faint links.
@@ -175,7 +174,8 @@ def sample_with_parameters(request: Request, settings: WithParameters, model: st
     )
     posterior = _in_units(posterior, -float(table.observed.sum(axis=0) @ np.log(units.scales)))
     if equation.kind == "linear" and table.observed.all():
-        posterior = _with_lines_checked(posterior, request.problem(signed.remove(table.values), table.observed))
+        problem = request.problem(signed.remove(table.values), table.observed)
+        posterior = with_fit_checked(posterior, problem, fit_lines(gram_of(problem.values.T), posterior.best_graph))
     return posterior, Parameters(table.names, units, equation, draw, np.argsort(request.columns), request.seed)
 
 
@@ -184,14 +184,16 @@ def _in_units(posterior: Posterior, log_jacobian: float) -> Posterior:
     return posterior.noting(**estimates)
 
 
-def _with_lines_checked(posterior: Posterior, problem: Problem) -> Posterior:
-    graph = posterior.best_graph
-    doubtful, on_fit = doubtful_links(problem, graph, fit_lines(gram_of(problem.values.T), graph))
-    return replace(posterior.noting(on_fit), doubtful=doubtful)
+def held_to_knowledge(request: Request, posterior: Posterior, model: str) -> tuple[Table, Posterior]:
+    """Every method's last step: the knowledge directs links, and notices say where the data speak against it."""
+    notices = _contradicted(request, model, posterior.best_graph)
+    posterior = posterior if notices else posterior.noting(*posterior.all_clear)
+    names = [request.table.names[column] for column in request.columns]
+    return request.table.noting(*notices), with_known_directions(posterior, request.rules.constraints.allowed, names)
 
 
-def contradicted(request: Request, model: str, graph: Bools) -> list[str]:
-    """Where the data speak against the knowledge, on no more rows than the model is fitted on."""
+def _contradicted(request: Request, model: str, graph: Bools) -> list[str]:
+    """On no more rows than the model is fitted on."""
     size = len(request.columns)
     if request.rules.constraints.allowed.sum() == size * (size - 1):
         return []

@@ -11,7 +11,7 @@ from upcause.stats.dependence import CLEAR_DEPENDENCE
 
 # In nats per row: the noise is then under a hundredth of the variable.
 NEARLY_EXACT = np.log(100)
-DOUBTFUL_INFLATION = 3.0
+NOTABLE_INFLATION, DOUBTFUL_INFLATION = 1.1, 3.0
 MOST_NAMED = 4
 
 
@@ -41,12 +41,12 @@ def check_links(links: list[Link], is_imitable: Bools, names: Sequence[Hashable]
         for sentence, marks in findings.items()
         if any(marks)
     ]
-    if most > 1.0:
+    if most >= NOTABLE_INFLATION:
         sentences.append(
             "The rows look like a time series or like batches: neighbouring rows have similar residuals. "
             f"The evidence for the links concerned is divided by up to {most:.1f}."
         )
-    return doubtful | is_imitable, sentences or ["The residuals look independent of the causes and of one another."]
+    return doubtful | is_imitable, sentences
 
 
 def _listed(links: list[Link], names: Sequence[Hashable]) -> str:

@@ -11,6 +11,10 @@ from upcause.samplers.target import Target
 # What counts as clear, in nats, and for a direction also in nats per row, since a misfit grows with the rows.
 CLEAR, CLEAR_PER_ROW = 10.0, 0.02
 MOST_NOTICES = 8
+_ON_UNLINKED = (
+    "If neither of two such columns causes the other, a hidden cause or the choice of rows ties them, as the design "
+    "of an experiment can. The graph leaves that tie out, so effects of either may be off."
+)
 
 
 def contradictions(target: Target, best: Bools, table: Table) -> list[str]:
@@ -38,14 +42,20 @@ def contradictions(target: Target, best: Bools, table: Table) -> list[str]:
             if lead > CLEAR + CLEAR_PER_ROW * score.rows:
                 found.append((lead, _ruled_out(arrow(effect, cause), lead)))
     barred = ~target.allowed & ~paths.T & ~np.eye(len(best), dtype=bool)
+    unlinked: dict[tuple[str, ...], float] = {}  # The pairs that may have no edge either way.
     for effect in np.flatnonzero(barred.any(axis=0)).tolist():
         promise = np.where(barred[:, effect], score.assess(effect, np.flatnonzero(best[:, effect])).promise, -np.inf)
         if promise[cause := int(promise.argmax())] > 0 and (support := gain(cause, effect)) > CLEAR:
-            found.append((support, _ruled_out(arrow(cause, effect), support)))
+            if target.allowed[effect, cause]:
+                found.append((support, _ruled_out(arrow(cause, effect), support)))
+            else:
+                pair = tuple(sorted((str(names[cause]), str(names[effect]))))
+                unlinked[pair] = max(support, unlinked.get(pair, 0.0))
+    found += [(nats, _ruled_out(f"a link between {a!r} and {b!r}", nats)) for (a, b), nats in unlinked.items()]
     notices = [notice for _, notice in sorted(found, reverse=True)]
     more = [f"The data contradict the knowledge in {len(notices) - MOST_NOTICES} more places."]
-    return notices[:MOST_NOTICES] + more * (len(notices) > MOST_NOTICES)
+    return notices[:MOST_NOTICES] + more * (len(notices) > MOST_NOTICES) + [_ON_UNLINKED] * bool(unlinked)
 
 
-def _ruled_out(arrow: str, nats: float) -> str:
-    return f"The data contradict the knowledge: they favour {arrow}, which it rules out, by {nats:.0f} nats."
+def _ruled_out(what: str, nats: float) -> str:
+    return f"The data contradict the knowledge: they favour {what}, which it rules out, by {nats:.0f} nats."

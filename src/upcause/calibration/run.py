@@ -13,7 +13,7 @@ from upcause.calibration.link_cues import Rows, listed_links, measure_links
 from upcause.calibration.weighing import doubts_of
 from upcause.mechanisms.pnl import PNLScore
 from upcause.runtime.progress import Deadline, report
-from upcause.samplers.posterior import FIRM, Posterior
+from upcause.samplers.posterior import FIRM, LIKELY_ADJACENCY, Posterior
 from upcause.samplers.target import Target
 
 # A link whose arrow the fit had settled is doubtful if it is at least this likely to be a toss.
@@ -36,7 +36,7 @@ def calibrated(
 
     adjacency = (edges + edges.T)[measured]
     is_imitable = (edges[measured] >= FIRM * adjacency) & (tossed[measured] >= LIKELY_TOSS)
-    is_likely = adjacency * (1.0 - false[measured]) >= 0.5
+    is_likely = adjacency * (1.0 - false[measured]) >= LIKELY_ADJACENCY
     likely = [link for link, mark in zip(links, is_likely, strict=True) if mark]
     doubtful = np.zeros_like(best)
     doubtful[measured[0][is_likely], measured[1][is_likely]], sentences = check_links(
@@ -46,6 +46,7 @@ def calibrated(
         sentences.append(f"max_seconds left no time to check {len(ends) - len(links):,} links, which get no direction.")
     discount = round(max((link.inflation for link in links), default=1.0), 3)
     checked = posterior.noting(*sentences, converged=len(links) == len(ends), discount=discount)
-    checked = replace(checked, doubtful=doubtful | doubtful.T)
+    all_clear = () if sentences else ("The residuals look independent of the causes and of one another.",)
+    checked = replace(checked, doubtful=doubtful | doubtful.T, all_clear=all_clear)
     doubts = Doubts(ends, *(own[tuple(ends.T)] for own in (false, tossed, expit(prior - prior.T))))
     return with_doubts(checked, doubts) if len(ends) else checked

@@ -10,6 +10,7 @@ import numpy as np
 from upcause.arrays import Bools, Floats
 from upcause.data.names import find_column
 from upcause.errors import InputError
+from upcause.graphs.features import ancestors
 
 Edge = tuple[Hashable, Hashable]
 
@@ -71,7 +72,10 @@ class Knowledge:
             allowed[:, place] = False
         used = np.s_[: len(names), : len(names)]
         allowed &= ~required.T
-        return Constraints(allowed[used], required[used], self._log_odds(everything, allowed, required)[used])
+        log_odds = self._log_odds(everything, allowed, required)
+        if len(self.required) > 1:  # An edge against a chain of required ones would close a cycle.
+            allowed &= ~ancestors(required).T
+        return Constraints(allowed[used], required[used], log_odds[used])
 
     def _log_odds(self, names: Sequence[Hashable], allowed: Bools, required: Bools) -> Floats:
         """The odds of each edge against no link. An edge and its reverse cannot both be there."""

@@ -1,10 +1,13 @@
 """Check a fitted graph's noises against its causes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from upcause.arrays import Bools, Floats
 from upcause.data.kinds import COARSE_SHARE
 from upcause.demixing.problem import Equations, Fit, Problem
+from upcause.samplers.posterior import Posterior
 from upcause.stats.dependence import (
     CLEAR_DEPENDENCE,
     NULL_DEVIATION,
@@ -41,20 +44,21 @@ def edge_misfits(values: Floats, noises: Floats, observed: Bools, graph: Bools) 
     return misfits
 
 
-def doubtful_links(problem: Problem, graph: Bools, equations: Equations) -> tuple[Bools, str]:
-    """The links, marked both ways, at an equation whose noise depends on a parent, and a sentence about them."""
-    rng = np.random.default_rng(0)
+def with_fit_checked(posterior: Posterior, problem: Problem, equations: Equations) -> Posterior:
+    """Doubt the best graph's links at each equation whose noise depends on a parent."""
+    graph, rng = posterior.best_graph, np.random.default_rng(0)
     rows = rng.permutation(problem.rows)[:MOST_ROWS]
     values = problem.values[rows]
     misfits = edge_misfits(values, noises_of(equations, values, rng), problem.observed[rows], graph)
     misfits /= problem.copies
     doubtful = graph & ((misfits > CLEAR_DEPENDENCE).any(axis=0) | _is_hopeless(misfits[graph]))
     if not doubtful.any():
-        return doubtful, "No noise clearly depends on its variable's parents."
-    return doubtful | doubtful.T, (
-        f"The model does not fit: noises depend on their parents, which makes {doubtful.sum()} of {graph.sum()} "
-        'links doubtful. The method "auto" allows for more.'
+        return replace(posterior, all_clear=("No noise clearly depends on its variable's parents.",))
+    reason = (
+        f"The model does not fit: noises depend on their parents at {doubtful.sum()} of {graph.sum()} links. "
+        'The method "auto" allows for more.'
     )
+    return replace(posterior.noting(reason), doubtful=doubtful | doubtful.T)
 
 
 def biased_links(problem: Problem, fit: Fit) -> tuple[Bools, list[str]]:

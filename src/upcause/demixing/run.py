@@ -9,7 +9,7 @@ import numpy as np
 from upcause.arrays import Bools
 from upcause.data.scaling import standardise
 from upcause.data.table import Table
-from upcause.demixing.checks import biased_links, doubtful_links
+from upcause.demixing.checks import biased_links, with_fit_checked
 from upcause.demixing.problem import Fit, Problem
 from upcause.demixing.settings import DirectLiNGAM, ICALiNGAM, NetworkSettings, SingleGraph
 from upcause.errors import InputError
@@ -52,15 +52,15 @@ def demix(
     """The fit on all rows, and a posterior that is either its graph or the graphs of resampled rows."""
     fitter = fitter_for(settings)
     fit = fitter(problem, rng, deadline)
-    doubtful, on_fit = doubtful_links(problem, fit.graph, fit.equations)
     biased, on_bias = biased_links(problem, fit)
     convergence, draw = (
-        Convergence(fit.converged, (*fit.reasons, on_fit, *on_bias)),
+        Convergence(fit.converged, (*fit.reasons, *on_bias)),
         partial(draw_among, fit.graph[None]),
     )
     alone = Posterior(
-        settings.name, fit.graph.astype(float), fit.graph, draw, convergence, doubtful, fit.unoriented | biased
+        settings.name, fit.graph.astype(float), fit.graph, draw, convergence, unoriented=fit.unoriented | biased
     )
+    alone = with_fit_checked(alone, problem, fit.equations)
     return with_bootstrap(alone, partial(_refit, fitter, problem), bootstrap, rng, deadline), fit
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from upcause.calibration.known_directions import ONLY_KNOWN
 from upcause.samplers.posterior import Convergence
 
 
@@ -15,6 +16,11 @@ class Diagnostics(Convergence):
     @property
     def verdict(self) -> str:
         return "The run converged." if self.converged else "The run did NOT converge."
+
+    @property
+    def on_known_directions(self) -> tuple[str, ...]:
+        """Those of the reasons that name the links which knowledge directs although a check failed."""
+        return tuple(reason for reason in self.reasons if reason.startswith(ONLY_KNOWN))
 
     def __str__(self) -> str:
         return "\n".join((self.verdict, *self.reasons, *self.notices))

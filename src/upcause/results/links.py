@@ -5,10 +5,9 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from upcause.samplers.posterior import FIRM, Posterior
+from upcause.samplers.posterior import FIRM, LIKELY_ADJACENCY, Posterior
 
 LISTED_ADJACENCY = 0.05
-LIKELY_ADJACENCY = 0.5
 STATUSES = ("directed", "undecided", "doubtful", "weak")
 
 

@@ -12,6 +12,8 @@ from upcause.arrays import Bools, Floats, Ints
 
 # An arrow with this probability, or this share of its link's, is firm.
 FIRM = 0.9
+# A link with this probability, in either direction, is likely.
+LIKELY_ADJACENCY = 0.5
 
 Draw = Callable[[int, np.random.Generator], Bools]
 """Draws that many graphs, as an array of shape (count, d, d)."""
@@ -52,9 +54,11 @@ class Posterior:
     draw: Draw
     convergence: Convergence
     doubtful: Bools = field(default_factory=lambda: np.array(False))
-    """The links whose mechanism does not fit, where that was checked."""
+    """The links whose direction a failed check puts in doubt."""
     unoriented: Bools = field(default_factory=lambda: np.array(False))
     """The links that a graph as good as the best one reverses."""
+    all_clear: tuple[str, ...] = ()
+    """What the checks say if they found nothing. It joins the reasons unless the data contradict the knowledge."""
 
     def __post_init__(self) -> None:
         for marks in ("doubtful", "unoriented"):  # Unless given, no link is marked.

@@ -1,3 +1,6 @@
+import warnings
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -8,6 +11,7 @@ import upcause
 
 NOISE = np.random.default_rng(0).uniform(-1, 1, (3, 1000))
 TABLE = pd.DataFrame({"z": NOISE[0], "x": NOISE[0] + NOISE[1], "y": 2 * NOISE[1] - NOISE[0] + NOISE[2]})
+PAIR = pd.DataFrame(np.random.default_rng(2).normal(size=(1000, 2)).cumsum(axis=1), columns=["x", "y"])
 NAMES = ["<script>", 'a"b', "=1+1", "back\\", "x &lt; y"]
 
 
@@ -48,7 +52,7 @@ def test_pgmpy_reads_the_graph_and_finds_the_same_class(result):
 def test_names_stay_text_and_open_links_get_no_arrow(awkward):
     (dot,) = pydot.graph_from_dot_data(awkward.to_dot())
     assert [node.get_name()[1:-1].replace('\\"', '"').replace("\\\\", "\\") for node in dot.get_nodes()] == NAMES
-    assert sorted(str(edge.get("dir")) for edge in dot.get_edges()) == ["None", "None", "none"]
+    assert sorted(str(edge.get("dir")) for edge in dot.get_edges()) == ["None", "None", "none", "none"]
     graph = nx.parse_graphml(awkward.to_graphml())
     assert list(graph) == NAMES
     assert graph.edges["<script>", "=1+1"]["status"] == "directed"
@@ -56,6 +60,88 @@ def test_names_stay_text_and_open_links_get_no_arrow(awkward):
     assert '"a\\"b" -> "=1+1"' in awkward.to_dagitty()
     assert "<script" not in awkward._repr_html_()
     assert awkward.equivalence_class().number_of_edges() == 4
+
+
+@pytest.fixture(scope="module")
+def undecided():
+    """The true x -> y has an effect of 1. With a prior that leans the other way, y comes first."""
+    result = upcause.discover(PAIR, model="gaussian", knowledge=upcause.Knowledge(probabilities={("y", "x"): 0.6}))
+    assert result.edges()[["cause", "status"]].to_numpy().tolist() == [["y", "undecided"]]
+    return result
+
+
+def by_dowhy(graph, table=PAIR, cause="x", outcome="y"):
+    from dowhy import CausalModel
+
+    model = CausalModel(table, cause, outcome, graph=graph)
+    return model.estimate_effect(model.identify_effect(), "backdoor.linear_regression").value
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_dowhy_takes_no_open_link_for_an_arrow(undecided, tmp_path):
+    for text in (undecided.to_dot(), undecided.to_dagitty()):
+        with pytest.raises(ValueError, match="Incorrect format"):
+            by_dowhy(text)
+    (tmp_path / "links.dot").write_text(undecided.to_dot())
+    for graph in (str(tmp_path / "links.dot"), nx.parse_graphml(undecided.to_graphml()), undecided.equivalence_class()):
+        assert by_dowhy(graph) is None
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("cause", ["x", "x.1", "edge"])
+def test_dowhy_reads_every_export_once_knowledge_directs_the_link(cause):
+    table = PAIR.rename(columns={"x": cause})
+    result = upcause.discover(table, model="gaussian", knowledge=upcause.Knowledge(tiers=[[cause], ["y"]]))
+    for graph in (result.graph, result.to_dot(), result.to_dagitty(), nx.parse_graphml(result.to_graphml())):
+        assert by_dowhy(graph, table, cause) == pytest.approx(1, abs=0.1)
+
+
+def test_an_open_link_goes_both_ways_where_there_are_only_arrows(undecided):
+    (dot,) = pydot.graph_from_dot_data(undecided.to_dot())
+    assert set(nx.nx_pydot.from_pydot(dot).edges()) == {("x", "y"), ("y", "x")}
+    assert [edge.get("style") for edge in dot.get_edges()] == ["dashed", "invis"]
+    probabilities = nx.to_pandas_adjacency(nx.parse_graphml(undecided.to_graphml()), weight="probability")
+    pd.testing.assert_frame_equal(probabilities, undecided.edge_probabilities)
+
+
+def test_one_dag_warns_only_where_it_says_more_than_the_links(undecided, result):
+    with pytest.warns(UserWarning, match="arrow to 'y' - 'x', which edges") as caught:
+        assert list(undecided.graph.edges) == [("y", "x")]
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        assert list(undecided.best_guess().edges) == [("y", "x")]
+        assert len(undecided.equivalence_class().edges) == 2
+        assert len(result.graph.edges) == 3
+
+
+def with_posterior(result, **changes):
+    return upcause.Result(replace(result._contents, posterior=replace(result._contents.posterior, **changes)))
+
+
+def test_a_graph_that_departs_from_the_links_warns(awkward, result):
+    with pytest.warns(UserWarning, match="arrow to '<script>' - '=1"):
+        with_posterior(awkward, doubtful=True).equivalence_class()
+    with pytest.warns(UserWarning, match="lacks"):
+        assert not with_posterior(result, best_graph=np.zeros((3, 3), bool)).graph.edges
+    with pytest.warns(UserWarning, match="arrow to"):
+        turned = with_posterior(result, best_graph=result._contents.posterior.best_graph.T).graph
+    assert set(nx.get_edge_attributes(turned, "status").values()) == {"doubtful"}
+
+
+def test_names_that_a_format_refuses_stay_apart():
+    names = ["node", "node_", "graph", "constructor", "a\nb", "a b"]
+    result = upcause.discover(
+        pd.DataFrame(np.random.default_rng(0).normal(size=(99, 6)), columns=names), model="gaussian"
+    )
+    assert result.to_dagitty().splitlines()[1:7] == [
+        'node__ [label="node"]',
+        "node_",
+        'graph_ [label="graph"]',
+        'constructor_ [label="constructor"]',
+        '"a b_"',
+        '"a b"',
+    ]
+    assert list(nx.parse_graphml(result.to_graphml())) == [*names[:4], "a b_", "a b"]
 
 
 def test_the_estimator_clones_and_fits_in_a_pipeline(result):

@@ -77,7 +77,7 @@ def export(result: Path, form: Literal["dot", "graphml", "dagitty"], /) -> None:
 
     Args:
         result: The result.upcause that `discover --out` wrote, or its folder.
-        form: The language to print it in.
+        form: dot for Graphviz, graphml for networkx or Gephi, dagitty for DAGitty.
     """
     import sys
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
+from threading import Lock
 from typing import Any, TypeVar
 
 import numba
@@ -19,6 +20,7 @@ Outcome = TypeVar("Outcome")
 
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
+_calls, _counting, _shared_limit = 0, Lock(), ExitStack()
 
 
 def thread_count() -> int:
@@ -34,7 +36,7 @@ def all_cores() -> Iterator[None]:
         return
     pool = ThreadPoolExecutor(thread_count())
     token = _pool.set(pool)
-    with _blas().limit(limits=1, user_api="blas"), abandoning():
+    with _one_blas_thread(), abandoning():
         try:
             yield
         finally:
@@ -72,6 +74,33 @@ def as_task(work: Callable[..., Outcome], *arguments: Any) -> Outcome:
         return work(*arguments)
     finally:
         _inside_task.reset(token)
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Some libraries have a limit per process, which overlapping calls must share, and some have one per thread.
+
+    The first call sets the former and the last one lifts it, both from a thread aside, where the latter does no harm.
+    """
+    global _calls
+    limit = partial(_blas().limit, limits=1, user_api="blas")
+    with _counting:
+        if not _calls:
+            _aside(lambda: _shared_limit.enter_context(limit()))
+        _calls += 1
+    try:
+        with limit():
+            yield
+    finally:
+        with _counting:
+            _calls -= 1
+            if not _calls:
+                _aside(_shared_limit.close)
+
+
+def _aside(work: Callable[[], object]) -> None:
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(work).result()
 
 
 @cache

@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any, cast
+from typing import Any
 
 from numba.core import event
 
@@ -12,24 +13,32 @@ from upcause.runtime.cluster import delivering
 from upcause.runtime.progress import report
 from upcause.runtime.threads import all_cores
 
+_listeners: ContextVar[tuple[Callable[[str], None], ...]] = ContextVar("compilation_listeners", default=())
+
 
 class _Compilations(event.Listener):  # type: ignore[misc]
-    def __init__(self, listener: Callable[[str], None]) -> None:
-        self._listener, self._modules = listener, set[str]()
+    """Numba has one list of listeners for all threads. This one stays there, and tells only the call that compiles."""
 
     def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__
-        if module.startswith("upcause.") and module not in self._modules:
-            self._modules.add(module)
-            self._listener(module)
+        for listener in _listeners.get():
+            if (module := started.data["dispatcher"].py_func.__module__).startswith("upcause."):
+                listener(module)
 
     def on_end(self, ended: Any) -> None:
         """Numba requires this method."""
 
 
-def on_compiling(listener: Callable[[str], None]) -> AbstractContextManager[Any]:
-    """Inside the block, tell the listener the name of each module as its compilation starts."""
-    return cast(AbstractContextManager[Any], event.install_listener("numba:compile", _Compilations(listener)))
+event.register("numba:compile", _Compilations())
+
+
+@contextmanager
+def on_compiling(listener: Callable[[str], None]) -> Iterator[None]:
+    """Inside the block, tell the listener the name of each module, once, as its compilation starts."""
+    token = _listeners.set((*_listeners.get(), cache(listener)))
+    try:
+        yield
+    finally:
+        _listeners.reset(token)
 
 
 def _report_compilation(module: str) -> None:

@@ -1,5 +1,6 @@
 """What a run will cost, worked out before it starts. The constants are fitted to sparse simulated tables."""
 
+import math
 import sys
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from upcause.mechanisms.columns import CURVES, resolution
 from upcause.mechanisms.models import FAMILIES
 from upcause.mechanisms.pnl import THINNED_ROWS
 from upcause.methods import Settings
+from upcause.runtime.cluster import limit_waiting
 from upcause.runtime.memory import free_memory
 from upcause.runtime.progress import announce_estimate
 from upcause.runtime.threads import thread_count
@@ -34,6 +36,7 @@ class Cost(NamedTuple):
 
 def plan(table: Table, settings: Settings | None, model: str, bootstrap: int, max_seconds: float | None) -> None:
     """Say what a long run will take, and refuse one that cannot fit into memory."""
+    limit_waiting(max_seconds or math.inf)
     seconds, memory = estimate(table, settings, model)
     seconds *= (1 + bootstrap) / thread_count()
     starts_jax = isinstance(settings, GraphSampler | WithParameters | NetworkSettings) and "jax" not in sys.modules

@@ -1,12 +1,17 @@
 """Tasks on other processes and machines, through the joblib backend that the caller has chosen."""
 
+import math
 import pickle
 import sys
+import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
 from threading import Lock
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 from upcause.runtime.threads import as_task, each_in_parallel, is_inside_task
@@ -19,18 +24,15 @@ Outcome = TypeVar("Outcome")
 MOST_KEPT = 4
 
 
-class Parcel(NamedTuple):
-    """What many tasks share, such as a score with its table."""
+@dataclass
+class _Deliveries:
+    """One run's dealings with its workers."""
 
-    name: str
-    content: bytes | None
-    """None if the workers have it already."""
-
-
-class _Deliveries(NamedTuple):
-    parcels: dict[int, tuple[Parcel, object]]
-    """By the identity of what they hold, which is kept alive beside them."""
     cleanup: ExitStack
+    parcels: dict[int, tuple[Callable[[bytes], Any], object]] = field(default_factory=dict)
+    """By the identity of what tasks share: the function that runs a job on it, and the thing itself, kept alive."""
+    end: float = math.inf
+    is_lost: bool = False
 
 
 _deliveries: ContextVar[_Deliveries | None] = ContextVar("deliveries", default=None)
@@ -47,14 +49,22 @@ def delivering() -> Iterator[_Deliveries]:
         yield outer
         return
     with ExitStack() as cleanup:
-        deliveries = _Deliveries({}, cleanup)
+        deliveries = _Deliveries(cleanup)
         cleanup.callback(_deliveries.reset, _deliveries.set(deliveries))
         yield deliveries
+
+
+def limit_waiting(seconds: float) -> None:
+    """The run has this long, and so cannot wait longer for a cluster."""
+    if deliveries := _deliveries.get():
+        deliveries.end = time.monotonic() + seconds
 
 
 def remote_backend() -> Any:
     """The backend of `joblib.parallel_config`, if it has workers in other processes."""
     if "joblib" not in sys.modules or is_inside_task():  # Then nobody has chosen one, and the import is spared.
+        return None
+    if (deliveries := _deliveries.get()) and deliveries.is_lost:
         return None
     backend, jobs = sys.modules["joblib"].parallel.get_active_backend()
     return None if getattr(backend, "supports_sharedmem", False) or (jobs or backend.default_n_jobs) == 1 else backend
@@ -64,32 +74,47 @@ def spread(work: Callable[[Shared, Task], Outcome], shared: Shared, tasks: Itera
     """The outcomes in the tasks' order. `work` must not change `shared`, and may get a copy of its task.
 
     Without a backend they run on threads, since joblib's polling would double the time of a small table.
+    So do the tasks that a lost cluster leaves.
     """
-    if (backend := remote_backend()) is None:
-        yield from each_in_parallel(lambda task: work(shared, task), tasks)
-        return
+    left = deque(tasks)
+    if (backend := remote_backend()) is not None:
+        jobs = (pickle.dumps((work, task)) for task in list(left))
+        with delivering() as deliveries:
+            for outcome in (_on_dask if hasattr(backend, "client") else _on_joblib)(backend, deliveries, shared, jobs):
+                left.popleft()
+                yield outcome
+    yield from each_in_parallel(partial(work, shared), left)
+
+
+def _on_dask(backend: Any, deliveries: _Deliveries, shared: object, jobs: Iterable[bytes]) -> Iterator[Any]:
+    """Ends early if the cluster is lost."""
+    from upcause.runtime.dask_cluster import Cluster, LostError
+
+    cluster = Cluster(backend, deliveries.end)
+    try:
+        if id(shared) not in deliveries.parcels:
+            name = _new_name()
+            deliveries.cleanup.enter_context(cluster.keeping(name, pickle.dumps(shared), _keep))
+            deliveries.parcels[id(shared)] = partial(_run, name, None), shared
+        yield from cluster.outcomes(deliveries.parcels[id(shared)][0], jobs)
+    except LostError as error:
+        deliveries.is_lost = True
+        print(f"upcause gave up on the Dask cluster: {error}. The run continues on this machine.", file=sys.stderr)
+
+
+def _on_joblib(backend: Any, deliveries: _Deliveries, shared: object, jobs: Iterable[bytes]) -> Iterable[Any]:
     from joblib import Parallel, delayed
 
-    with delivering() as deliveries:
-        if id(shared) not in deliveries.parcels:
-            deliveries.parcels[id(shared)] = _send(shared, backend, deliveries.cleanup), shared
-        parcel = deliveries.parcels[id(shared)][0]
-        # As bytes, since joblib would scatter large objects, which are then lost with their worker.
-        yield from Parallel(return_as="generator" if backend.supports_return_generator else "list")(
-            delayed(_run)(*parcel, pickle.dumps((work, task))) for task in tasks
-        )
+    if id(shared) not in deliveries.parcels:
+        _opened[name := _new_name()] = shared  # joblib runs the tasks right here when it has only one worker.
+        deliveries.cleanup.callback(_opened.pop, name, None)
+        deliveries.parcels[id(shared)] = partial(_run, name, pickle.dumps(shared)), shared
+    parallel = Parallel(return_as="generator" if backend.supports_return_generator else "list")
+    return cast(Iterable[Any], parallel(map(delayed(deliveries.parcels[id(shared)][0]), jobs)))
 
 
-def _send(shared: object, backend: Any, cleanup: ExitStack) -> Parcel:
-    name, content = f"upcause-{uuid4().hex}", pickle.dumps(shared)
-    _opened[name] = shared  # joblib runs the tasks right here when only one worker is left.
-    cleanup.callback(_opened.pop, name, None)
-    if not hasattr(backend, "client"):
-        return Parcel(name, content)
-    from upcause.runtime.dask_cluster import kept_on_workers
-
-    cleanup.enter_context(kept_on_workers(backend.client, name, content, _keep))
-    return Parcel(name, None)
+def _new_name() -> str:
+    return f"upcause-{uuid4().hex}"
 
 
 def _keep(name: str, content: bytes | None) -> None:

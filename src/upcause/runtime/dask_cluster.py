@@ -1,17 +1,30 @@
 """What is particular to Dask. Importing this module needs it."""
 
-from collections.abc import Callable, Iterator
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.metadata import version
+from itertools import islice, takewhile
 from typing import Any
 
 import joblib
-from distributed import Client, WorkerPlugin
+from distributed import Client, KilledWorker, WorkerPlugin
 
 from upcause.errors import InputError
+from upcause.runtime.progress import report
 
-SECONDS_TO_CONNECT = 10
+SECONDS_TO_CONNECT, SECONDS_TO_CLOSE, SECONDS_BETWEEN_LOOKS = 10, 2, 0.25
+# The wait for a cluster takes at most this share of the time left, and at least this many seconds.
+SHARE_TO_WAIT, LEAST_PATIENCE = 0.2, 1.0
 Keeper = Callable[[str, bytes | None], None]
+
+
+class LostError(Exception):
+    """The cluster will not finish the tasks. The message says why."""
 
 
 class _Courier(WorkerPlugin):  # type: ignore[misc]
@@ -32,19 +45,87 @@ class _Courier(WorkerPlugin):  # type: ignore[misc]
         self._keep(self.name, None)
 
 
-@contextmanager
-def kept_on_workers(client: Any, name: str, content: bytes, keep: Keeper) -> Iterator[None]:
-    try:
+class Cluster:
+    """The cluster behind a joblib backend. Dask would wait for it for ever, so every wait goes through here."""
+
+    def __init__(self, backend: Any, end: float) -> None:
+        """`end` is when the run's time is up, on the monotonic clock."""
+        self._client, self._options, self._end = backend.client, backend.submit_kwargs, end
+        allowed = SHARE_TO_WAIT * (end - time.monotonic())
+        self._patience = max(LEAST_PATIENCE, min(backend.wait_for_workers_timeout or 0, allowed))
+
+    @contextmanager
+    def keeping(self, name: str, content: bytes, keep: Keeper) -> Iterator[None]:
+        """Inside the block, every worker holds the content."""
         try:
-            client.register_plugin(_Courier(name, content, keep), name=name)
-        except ImportError as error:
-            raise InputError(
-                f"A worker cannot run the tasks: {error}. Install upcause {version('upcause')} on every worker."
-            ) from None
-        yield
-    finally:
-        with suppress(Exception):  # The cluster may be gone, or a worker may never have got it.
-            client.unregister_worker_plugin(name)
+            try:
+                self._answer(partial(self._client.register_plugin, _Courier(name, content, keep), name=name))
+            except ImportError as error:
+                raise InputError(
+                    f"A worker cannot run the tasks: {error}. Install upcause {version('upcause')} on every worker."
+                ) from None
+            yield
+        finally:
+            with suppress(Exception):  # The cluster may be gone, or a worker may never have got it.
+                self._start(partial(self._client.unregister_worker_plugin, name)).result(LEAST_PATIENCE)
+
+    def outcomes(self, run: Callable[[bytes], Any], jobs: Iterable[bytes]) -> Iterator[Any]:
+        """In the jobs' order. Those that are ready come back in one message."""
+        self._check_connection()
+        left = deque(self._client.submit(run, job, pure=False, **self._options) for job in jobs)
+        try:
+            while left:
+                ready = [left[0], *takewhile(lambda future: future.status == "finished", islice(left, 1, None))]
+                for outcome in self._answer(partial(self._client.gather, ready)):
+                    left.popleft()
+                    yield outcome
+        finally:
+            for future in left:
+                future.release()
+
+    def _answer(self, call: Callable[[], Awaitable[Any]]) -> Any:
+        answer = self._start(call)
+        try:
+            self._watch(answer)
+            return answer.result()
+        except KilledWorker:
+            raise LostError("its workers keep dying") from None
+        except (CancelledError, OSError) as error:
+            self._check_connection()
+            raise LostError(f"it failed with {error!r}") from None
+        finally:
+            answer.cancel()
+
+    def _watch(self, answer: Future[Any]) -> None:
+        """Wait for as long as the scheduler says that it has workers, and the run has time."""
+        hopeful, census, why = time.monotonic(), None, "its scheduler did not answer"
+        while not wait([answer], SECONDS_BETWEEN_LOOKS).done:
+            self._check_connection()
+            if census and census.done():
+                if not census.result():
+                    why = "it had no workers"
+                    report("Waiting for a worker")
+                elif time.monotonic() > self._end:
+                    why = "max_seconds had passed, and it gave no result"
+                else:
+                    hopeful, why = time.monotonic(), "its scheduler did not answer"
+                census = None
+            census = census or self._start(self._client.nthreads)
+            if time.monotonic() - hopeful > self._patience:
+                raise LostError(f"{why} for {self._patience:.0f} s")
+
+    def _check_connection(self) -> None:
+        if self._client.status != "running":
+            raise LostError("the connection to its scheduler was lost")
+
+    def _start(self, call: Callable[[], Awaitable[Any]]) -> Future[Any]:
+        """On the client's own thread, where its methods do not block."""
+
+        async def awaited() -> Any:
+            return await call()
+
+        self._check_connection()
+        return asyncio.run_coroutine_threadsafe(awaited(), self._client.loop.asyncio_loop)
 
 
 @contextmanager
@@ -56,9 +137,9 @@ def on_scheduler(address: str) -> Iterator[None]:
         raise InputError(
             f"Cannot reach a Dask scheduler at {address!r}: {error}. Give an address such as tcp://127.0.0.1:8786."
         ) from None
-    with client, joblib.parallel_config(backend="dask", client=client):
-        try:
-            client.wait_for_workers(1, timeout=SECONDS_TO_CONNECT)
-        except TimeoutError:
-            raise InputError(f"The scheduler has no workers. Start one with: dask worker {address}") from None
-        yield
+    try:
+        with joblib.parallel_config(backend="dask", client=client):
+            yield
+    finally:
+        with suppress(OSError):  # A scheduler that is gone must not cost the result.
+            client.close(SECONDS_TO_CLOSE)

@@ -82,13 +82,14 @@ def assert_finishes_here(capsys, why, **options):
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "direct-lingam", "bootstrap": 9, "max_seconds": 10}])
-def test_the_last_worker_dies(in_third_task, capsys, options):
+def test_the_last_worker_dies(in_third_task, capsys, caplog, options):
     upcause.discover(TABLE, **options)  # Compiling would use up the time.
     with in_this_process(1) as (own, _):
         in_third_task(lambda: close_worker(own))
         assert_finishes_here(capsys, "it had no workers", **options)
         assert not [name for name in own.scheduler.worker_plugins if name.startswith("upcause")]
         assert not own.scheduler.tasks
+    assert "never retrieved" not in caplog.text
 
 
 def test_there_never_was_a_worker(capsys):

@@ -11,10 +11,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from threading import Lock
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from uuid import uuid4
 
 from upcause.runtime.threads import as_task, each_in_parallel, is_inside_task
+
+if TYPE_CHECKING:
+    from upcause.runtime.dask_cluster import Cluster
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
@@ -32,7 +35,7 @@ class _Deliveries:
     parcels: dict[int, tuple[Callable[[bytes], Any], object]] = field(default_factory=dict)
     """By the identity of what tasks share: the function that runs a job on it, and the thing itself, kept alive."""
     end: float = math.inf
-    is_lost: bool = False
+    cluster: "Cluster | None" = None
 
 
 _deliveries: ContextVar[_Deliveries | None] = ContextVar("deliveries", default=None)
@@ -64,7 +67,7 @@ def remote_backend() -> Any:
     """The backend of `joblib.parallel_config`, if it has workers in other processes."""
     if "joblib" not in sys.modules or is_inside_task():  # Then nobody has chosen one, and the import is spared.
         return None
-    if (deliveries := _deliveries.get()) and deliveries.is_lost:
+    if (deliveries := _deliveries.get()) and deliveries.cluster and deliveries.cluster.is_lost:
         return None
     backend, jobs = sys.modules["joblib"].parallel.get_active_backend()
     return None if getattr(backend, "supports_sharedmem", False) or (jobs or backend.default_n_jobs) == 1 else backend
@@ -90,7 +93,7 @@ def _on_dask(backend: Any, deliveries: _Deliveries, shared: object, jobs: Iterab
     """Ends early if the cluster is lost."""
     from upcause.runtime.dask_cluster import Cluster, LostError
 
-    cluster = Cluster(backend, deliveries.end)
+    cluster = deliveries.cluster = deliveries.cluster or Cluster(backend, deliveries.end)
     try:
         if id(shared) not in deliveries.parcels:
             name = _new_name()
@@ -98,7 +101,7 @@ def _on_dask(backend: Any, deliveries: _Deliveries, shared: object, jobs: Iterab
             deliveries.parcels[id(shared)] = partial(_run, name, None), shared
         yield from cluster.outcomes(deliveries.parcels[id(shared)][0], jobs)
     except LostError as error:
-        deliveries.is_lost = True
+        cluster.is_lost = True
         print(f"upcause gave up on the Dask cluster: {error}. The run continues on this machine.", file=sys.stderr)
 
 

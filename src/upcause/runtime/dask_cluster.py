@@ -1,6 +1,7 @@
 """What is particular to Dask. Importing this module needs it."""
 
 import asyncio
+import logging
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
@@ -13,12 +14,13 @@ from typing import Any
 
 import joblib
 from distributed import Client, KilledWorker, WorkerPlugin
+from distributed.utils import silence_logging_cmgr
 
 from upcause.errors import InputError
 from upcause.runtime.progress import report
 
 SECONDS_TO_CONNECT, SECONDS_TO_CLOSE, SECONDS_BETWEEN_LOOKS = 10, 2, 0.25
-# The wait for a cluster takes at most this share of the time left, and at least this many seconds.
+# The wait for a cluster takes at most this share of the run's time, and at least this many seconds.
 SHARE_TO_WAIT, LEAST_PATIENCE = 0.2, 1.0
 Keeper = Callable[[str, bytes | None], None]
 
@@ -53,6 +55,7 @@ class Cluster:
         self._client, self._options, self._end = backend.client, backend.submit_kwargs, end
         allowed = SHARE_TO_WAIT * (end - time.monotonic())
         self._patience = max(LEAST_PATIENCE, min(backend.wait_for_workers_timeout or 0, allowed))
+        self.is_lost = False
 
     @contextmanager
     def keeping(self, name: str, content: bytes, keep: Keeper) -> Iterator[None]:
@@ -67,7 +70,8 @@ class Cluster:
             yield
         finally:
             with suppress(Exception):  # The cluster may be gone, or a worker may never have got it.
-                self._start(partial(self._client.unregister_worker_plugin, name)).result(LEAST_PATIENCE)
+                removal = self._start(partial(self._client.unregister_worker_plugin, name))
+                removal.result(LEAST_PATIENCE if self.is_lost else self._patience)
 
     def outcomes(self, run: Callable[[bytes], Any], jobs: Iterable[bytes]) -> Iterator[Any]:
         """In the jobs' order. Those that are ready come back in one message."""
@@ -93,8 +97,6 @@ class Cluster:
         except (CancelledError, OSError) as error:
             self._check_connection()
             raise LostError(f"it failed with {error!r}") from None
-        finally:
-            answer.cancel()
 
     def _watch(self, answer: Future[Any]) -> None:
         """Wait for as long as the scheduler says that it has workers, and the run has time."""
@@ -141,5 +143,6 @@ def on_scheduler(address: str) -> Iterator[None]:
         with joblib.parallel_config(backend="dask", client=client):
             yield
     finally:
-        with suppress(OSError):  # A scheduler that is gone must not cost the result.
+        # A scheduler that is gone must neither cost the result nor bury it under Dask's tracebacks.
+        with suppress(OSError), silence_logging_cmgr(logging.CRITICAL):
             client.close(SECONDS_TO_CLOSE)

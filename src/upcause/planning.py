@@ -1,7 +1,6 @@
 """What a run will cost, worked out before it starts. The constants are fitted to sparse simulated tables."""
 
 import math
-import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +15,14 @@ from upcause.mechanisms.models import FAMILIES
 from upcause.mechanisms.pnl import THINNED_ROWS
 from upcause.methods import Settings
 from upcause.runtime.cluster import limit_waiting
-from upcause.runtime.memory import free_memory
+from upcause.runtime.memory import free_memory, require_address_space
 from upcause.runtime.progress import announce_estimate
-from upcause.runtime.threads import thread_count
+from upcause.runtime.threads import SPACE_TO_RUN, import_jax, thread_count
 from upcause.samplers.settings import MCMC, Exact, Search
 
 LONG_SECONDS, MUCH_MEMORY = 20.0, 2e8
 # A run is refused only if this share of the estimate is more than there is.
 SURE_SHARE = 0.7
-RESERVED_BY_JAX = 2e9
 
 
 class Cost(NamedTuple):
@@ -35,17 +33,19 @@ class Cost(NamedTuple):
 
 
 def plan(table: Table, settings: Settings | None, model: str, bootstrap: int, max_seconds: float | None) -> None:
-    """Say what a long run will take, and refuse one that cannot fit into memory."""
+    """Say what a long run will take, and refuse one that lacks JAX or cannot fit into memory."""
     limit_waiting(max_seconds or math.inf)
+    if isinstance(settings, GraphSampler | WithParameters | NetworkSettings):
+        import_jax()
     seconds, memory = estimate(table, settings, model)
     seconds *= (1 + bootstrap) / thread_count()
-    starts_jax = isinstance(settings, GraphSampler | WithParameters | NetworkSettings) and "jax" not in sys.modules
-    if memory > MUCH_MEMORY and SURE_SHARE * memory > (free := free_memory(starts_jax * RESERVED_BY_JAX)):
+    if memory > MUCH_MEMORY and SURE_SHARE * memory > (free := free_memory(SPACE_TO_RUN)):
         is_leanest = isinstance(settings, Search) and model == "gaussian"
         raise InputError(
             f"This run needs about {memory / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB are free. Exclude some "
             "columns or pass fewer rows" + ("." if is_leanest else ', or use the model "gaussian" with "search".')
         )
+    require_address_space(SPACE_TO_RUN, "start a run")
     if seconds > LONG_SECONDS:
         limit = f", so max_seconds={max_seconds:g} will cut it short" if max_seconds and max_seconds < seconds else ""
         announce_estimate(

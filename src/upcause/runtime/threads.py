@@ -1,22 +1,33 @@
 """Independent tasks on all cores."""
 
+import math
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from importlib import import_module
+from importlib.util import find_spec
 from threading import Lock
 from typing import Any, TypeVar
 
 import numba
-import scipy.linalg  # noqa: F401  Loads the BLAS that Numba calls, so that it can be limited.
+import numpy as np
+import scipy.linalg  # Loads the BLAS that Numba calls, so that it can be limited.
 from threadpoolctl import ThreadpoolController
 
+from upcause.errors import InputError
+from upcause.runtime.memory import address_limit, free_address_space, limit_arenas, require_address_space
 from upcause.runtime.progress import abandoning
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+
+# Address space, in bytes. A thread has a stack and a buffer in each BLAS, and must leave room for the work.
+SPACE_FOR_BLAS, SPACE_TO_RUN, SPACE_PER_THREAD = 7e7, 1e8, 4e8
+SPACE_FOR_JAX = 8e8 + 5e7 * (os.cpu_count() or 1)
 
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
@@ -24,8 +35,8 @@ _calls, _counting, _shared_limit = 0, Lock(), ExitStack()
 
 
 def thread_count() -> int:
-    """One per core, unless `NUMBA_NUM_THREADS` says otherwise."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    """One per core, unless `NUMBA_NUM_THREADS` says otherwise or `ulimit` leaves no room for them."""
+    return int(max(1, min(numba.config.NUMBA_NUM_THREADS, free_address_space() / SPACE_PER_THREAD)))
 
 
 @contextmanager
@@ -34,9 +45,11 @@ def all_cores() -> Iterator[None]:
     if _pool.get():
         yield
         return
+    if address_limit() < math.inf:
+        _claim_buffers()
     pool = ThreadPoolExecutor(thread_count())
-    token = _pool.set(pool)
     with _one_blas_thread(), abandoning():
+        token = _pool.set(pool)
         try:
             yield
         finally:
@@ -61,6 +74,13 @@ def each_in_parallel(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> 
 
 def import_jax() -> None:
     """On another thread, since Ctrl-C in the middle of that import can crash the process or leave JAX unusable."""
+    if not (find_spec("jax") and find_spec("optax")):
+        raise InputError(
+            "This method needs JAX. Install it with: pip install jax optax. On Intel Macs and Windows on ARM, which "
+            'JAX does not support, use the method "auto", "search", "direct-lingam" or "ica-lingam".'
+        )
+    if "optax" not in sys.modules:
+        require_address_space(SPACE_FOR_JAX, "load JAX")
     in_parallel(import_module, ["optax"])
 
 
@@ -74,6 +94,15 @@ def as_task(work: Callable[..., Outcome], *arguments: Any) -> Outcome:
         return work(*arguments)
     finally:
         _inside_task.reset(token)
+
+
+@cache
+def _claim_buffers() -> None:
+    """OpenBLAS takes its buffer at the first large product, and some releases try for ever if there is no room then."""
+    limit_arenas()
+    require_address_space(SPACE_FOR_BLAS + SPACE_TO_RUN, "start a run")
+    square = np.ones((256, 256))
+    scipy.linalg.blas.dgemm(1.0, square @ square, square)
 
 
 @contextmanager

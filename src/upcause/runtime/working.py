@@ -10,9 +10,11 @@ from typing import Any
 from numba.core import event
 
 from upcause.runtime.cluster import delivering
+from upcause.runtime.memory import require_address_space
 from upcause.runtime.progress import report
 from upcause.runtime.threads import all_cores
 
+SPACE_TO_COMPILE = 2e8
 _listeners: ContextVar[tuple[Callable[[str], None], ...]] = ContextVar("compilation_listeners", default=())
 
 
@@ -42,6 +44,7 @@ def on_compiling(listener: Callable[[str], None]) -> Iterator[None]:
 
 
 def _report_compilation(module: str) -> None:
+    require_address_space(SPACE_TO_COMPILE, "compile")
     if not report("Compiling, for the first run only", module.removeprefix("upcause.")):
         _say_once("upcause is compiling. That takes up to a minute, for the first run only.")
 

@@ -17,7 +17,13 @@ TABLE = upcause.simulate("linear", variables=3, rows=100, seed=1).data
 WITH_JAX = ["gflownet", "dag-gflownet", "vbg", "jsp-gfn", "deep-pnl", "linpnl", "deep-pnl-paper", "linpnl-paper"]
 PROGRAM = """
 import sys
-sys.modules.update(jax=None, jaxlib=None, optax=None)
+
+class Absent:
+    def find_spec(name, *_):
+        if name in ("jax", "jaxlib", "optax"):
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, Absent)
 import upcause
 from pathlib import Path
 

@@ -15,7 +15,7 @@ from upcause.mechanisms.models import FAMILIES
 from upcause.mechanisms.pnl import THINNED_ROWS
 from upcause.methods import Settings
 from upcause.runtime.cluster import limit_waiting
-from upcause.runtime.memory import free_memory, require_address_space
+from upcause.runtime.memory import free_memory, require_address_space, ulimit_remedy
 from upcause.runtime.progress import announce_estimate
 from upcause.runtime.threads import SPACE_TO_RUN, import_jax, thread_count
 from upcause.samplers.settings import MCMC, Exact, Search
@@ -43,7 +43,9 @@ def plan(table: Table, settings: Settings | None, model: str, bootstrap: int, ma
         is_leanest = isinstance(settings, Search) and model == "gaussian"
         raise InputError(
             f"This run needs about {memory / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB are free. Exclude some "
-            "columns or pass fewer rows" + ("." if is_leanest else ', or use the model "gaussian" with "search".')
+            "columns or pass fewer rows"
+            + ("." if is_leanest else ', or use the model "gaussian" with "search".')
+            + ulimit_remedy()
         )
     require_address_space(SPACE_TO_RUN, "start a run")
     if seconds > LONG_SECONDS:

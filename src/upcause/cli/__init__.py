@@ -15,7 +15,7 @@ from upcause.cli.commands import direction, discover, simulate
 from upcause.cli.confined import continue_in_child, spare_address_space
 from upcause.cli.questions import effect, export, report
 from upcause.errors import InputError
-from upcause.runtime.memory import address_limit, free_address_space, require_address_space
+from upcause.runtime.memory import address_limit, free_address_space, require_address_space, ulimit_remedy
 
 FAILED, BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
 SECONDS_TO_TIDY = 1.5
@@ -92,9 +92,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _out_of_memory(what: str) -> int:
-    limit = address_limit()
-    remedy = "" if limit == math.inf else f" Or raise `ulimit`, which allows {limit / 1e6:,.0f} MB."
-    return _fail(f"{what} Exclude some columns, or pass fewer rows.{remedy}", FAILED)
+    return _fail(f"{what} Exclude some columns, or pass fewer rows.{ulimit_remedy()}", FAILED)
 
 
 def _fail(reason: object, code: int) -> int:

@@ -55,6 +55,12 @@ def address_limit() -> float:
     return min(_ulimits().values(), default=math.inf)
 
 
+def ulimit_remedy() -> str:
+    """A sentence to add to a message about memory, if there is such a limit."""
+    limit = address_limit()
+    return "" if limit == math.inf else f" Or raise `ulimit`, which allows {limit / 1e6:,.0f} MB."
+
+
 def free_address_space() -> float:
     if not (limits := _ulimits()):
         return math.inf

@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from importlib import import_module
-from importlib.util import find_spec
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -74,14 +73,16 @@ def each_in_parallel(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> 
 
 def import_jax() -> None:
     """On another thread, since Ctrl-C in the middle of that import can crash the process or leave JAX unusable."""
-    if not (find_spec("jax") and find_spec("optax")):
+    if "optax" not in sys.modules:
+        require_address_space(SPACE_FOR_JAX, "load JAX")
+    try:
+        for module in ("jax", "optax"):
+            in_parallel(import_module, [module])
+    except ModuleNotFoundError:
         raise InputError(
             "This method needs JAX. Install it with: pip install jax optax. On Intel Macs and Windows on ARM, which "
             'JAX does not support, use the method "auto", "search", "direct-lingam" or "ica-lingam".'
-        )
-    if "optax" not in sys.modules:
-        require_address_space(SPACE_FOR_JAX, "load JAX")
-    in_parallel(import_module, ["optax"])
+        ) from None
 
 
 def is_inside_task() -> bool:

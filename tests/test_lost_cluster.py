@@ -97,6 +97,14 @@ def test_there_never_was_a_worker(capsys):
         assert_finishes_here(capsys, "it had no workers")
 
 
+def test_the_client_closes_between_two_rounds_of_tasks(capsys):
+    with in_this_process(1) as (_, client), joblib.parallel_config(backend="dask"), working():
+        assert list(cluster.spread(operator.add, 10, range(2))) == [10, 11]
+        client.close()
+        assert list(cluster.spread(operator.add, 10, range(2))) == [10, 11]
+    assert GAVE_UP + "the connection to its scheduler was lost" in capsys.readouterr().err
+
+
 def test_a_worker_that_joins_in_time_gets_the_tasks(capsys):
     with in_this_process(0) as (own, _), joblib.parallel_config(backend="dask", wait_for_workers_timeout=60):
         own.loop.add_callback(own.loop.call_later, 0.6, own.scale, 1)

@@ -75,8 +75,8 @@ class Cluster:
 
     def outcomes(self, run: Callable[[bytes], Any], jobs: Iterable[bytes]) -> Iterator[Any]:
         """In the jobs' order. Those that are ready come back in one message."""
-        self._check_connection()
-        left = deque(self._client.submit(run, job, pure=False, **self._options) for job in jobs)
+        with self._noticing_loss():
+            left = deque(self._client.submit(run, job, pure=False, **self._options) for job in jobs)
         try:
             while left:
                 ready = [left[0], *takewhile(lambda future: future.status == "finished", islice(left, 1, None))]
@@ -88,15 +88,22 @@ class Cluster:
                 future.release()
 
     def _answer(self, call: Callable[[], Awaitable[Any]]) -> Any:
-        answer = self._start(call)
-        try:
-            self._watch(answer)
+        with self._noticing_loss():
+            self._watch(answer := self._start(call))
             return answer.result()
+
+    @contextmanager
+    def _noticing_loss(self) -> Iterator[None]:
+        """Tell the cluster's failures from a task's own error. A client that is closing may raise anything."""
+        try:
+            yield
         except KilledWorker:
             raise LostError("its workers keep dying") from None
-        except (CancelledError, OSError) as error:
+        except (Exception, asyncio.CancelledError) as error:
             self._check_connection()
-            raise LostError(f"it failed with {error!r}") from None
+            if isinstance(error, CancelledError | asyncio.CancelledError | OSError):
+                raise LostError(f"it failed with {error!r}") from None
+            raise
 
     def _watch(self, answer: Future[Any]) -> None:
         """Wait for as long as the scheduler says that it has workers, and the run has time."""

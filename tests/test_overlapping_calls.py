@@ -1,4 +1,4 @@
-"""Calls from two threads, of which the first to start is the first to end."""
+"""Calls from two threads."""
 
 import threading
 import warnings
@@ -44,7 +44,8 @@ def blas_threads():
     return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
 
 
-def test_blas_has_one_thread_until_the_last_call_ends(callers, request):
+@pytest.mark.parametrize("step", [1, -1])
+def test_blas_has_one_thread_until_the_last_call_ends(callers, request, step):
     first, second = callers
     threads._blas.cache_clear()  # Other tests may have loaded a further BLAS.
     with Caller() as passing:  # While the thread that set a limit lives, threadpoolctl lets no other change it.
@@ -52,9 +53,9 @@ def test_blas_has_one_thread_until_the_last_call_ends(callers, request):
     request.addfinalizer(lambda: threads._aside(limits.restore_original_limits))
     first.enter(working())
     second.enter(working())
-    first.leave()
-    assert second.call(blas_threads) == {1}
-    second.leave()
+    for caller in callers[::step]:
+        assert caller.call(blas_threads) == {1}
+        caller.leave()
     assert blas_threads() == {3}
 
 

@@ -110,21 +110,23 @@ def _claim_buffers() -> None:
 def _one_blas_thread() -> Iterator[None]:
     """Some libraries have a limit per process, which overlapping calls must share, and some have one per thread.
 
-    The first call sets the former and the last one lifts it, both from a thread aside, where the latter does no harm.
+    If the first call ends before others, it leaves the former for the last one to lift. Both do that from a thread
+    aside, where the latter does no harm.
     """
     global _calls
-    limit = partial(_blas().limit, limits=1, user_api="blas")
+    limit, own = partial(_blas().limit, limits=1, user_api="blas"), ExitStack()
     with _counting:
-        if not _calls:
-            _aside(lambda: _shared_limit.enter_context(limit()))
-        _calls += 1
+        own.enter_context(limit())
+        is_first, _calls = not _calls, _calls + 1
     try:
-        with limit():
-            yield
+        yield
     finally:
         with _counting:
             _calls -= 1
-            if not _calls:
+            own.close()
+            if is_first and _calls:
+                _aside(lambda: _shared_limit.enter_context(limit()))
+            elif not is_first and not _calls:
                 _aside(_shared_limit.close)
 
 

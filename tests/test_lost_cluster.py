@@ -113,6 +113,13 @@ def test_a_worker_that_joins_in_time_gets_the_tasks(capsys):
     assert GAVE_UP not in capsys.readouterr().err
 
 
+def test_a_batch_that_is_lost_is_done_again_in_order(in_third_task, capsys):
+    with in_this_process(1) as (own, _), joblib.parallel_config(backend="dask", wait_for_workers_timeout=1):
+        in_third_task(lambda: close_worker(own))
+        assert list(cluster.spread(operator.add, 10, range(17))) == list(range(10, 27))
+    assert GAVE_UP in capsys.readouterr().err
+
+
 def test_a_stuck_worker_does_not_outlast_max_seconds(in_third_task, capsys):
     with in_this_process(1) as (own, _), joblib.parallel_config(backend="dask"), working():
         in_third_task(lambda: None)

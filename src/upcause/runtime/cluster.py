@@ -99,7 +99,7 @@ def _on_dask(backend: Any, deliveries: _Deliveries, shared: object, jobs: Iterab
             name = _new_name()
             deliveries.cleanup.enter_context(cluster.keeping(name, pickle.dumps(shared), _keep))
             deliveries.parcels[id(shared)] = partial(_run, name, None), shared
-        yield from cluster.outcomes(deliveries.parcels[id(shared)][0], jobs)
+        yield from cluster.outcomes(deliveries.parcels[id(shared)][0], list(jobs))
     except LostError as error:
         cluster.is_lost = True
         print(f"upcause gave up on the Dask cluster: {error}. The run continues on this machine.", file=sys.stderr)

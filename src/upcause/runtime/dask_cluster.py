@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -22,6 +22,7 @@ from upcause.runtime.progress import report
 SECONDS_TO_CONNECT, SECONDS_TO_CLOSE, SECONDS_BETWEEN_LOOKS = 10, 2, 0.25
 # The wait for a cluster takes at most this share of the run's time, and at least this many seconds.
 SHARE_TO_WAIT, LEAST_PATIENCE = 0.2, 1.0
+BATCHES_PER_THREAD = 8
 Keeper = Callable[[str, bytes | None], None]
 
 
@@ -73,16 +74,19 @@ class Cluster:
                 removal = self._start(partial(self._client.unregister_worker_plugin, name))
                 removal.result(LEAST_PATIENCE if self.is_lost else self._patience)
 
-    def outcomes(self, run: Callable[[bytes], Any], jobs: Iterable[bytes]) -> Iterator[Any]:
-        """In the jobs' order. Those that are ready come back in one message."""
+    def outcomes(self, run: Callable[[bytes], Any], jobs: list[bytes]) -> Iterator[Any]:
+        """In the jobs' order. Many jobs go in batches, and those that are ready come back in one message."""
+        threads = sum(self._answer(self._client.nthreads).values()) if len(jobs) > BATCHES_PER_THREAD else 0
+        size = max(1, len(jobs) // (BATCHES_PER_THREAD * threads)) if threads else 1
+        submit = partial(self._client.submit, _run_each, run, pure=False, **self._options)
         with self._noticing_loss():
-            left = deque(self._client.submit(run, job, pure=False, **self._options) for job in jobs)
+            left = deque(submit(jobs[start : start + size]) for start in range(0, len(jobs), size))
         try:
             while left:
                 ready = [left[0], *takewhile(lambda future: future.status == "finished", islice(left, 1, None))]
-                for outcome in self._answer(partial(self._client.gather, ready)):
+                for outcomes in self._answer(partial(self._client.gather, ready)):
                     left.popleft()
-                    yield outcome
+                    yield from outcomes
         finally:
             for future in left:
                 future.release()
@@ -135,6 +139,10 @@ class Cluster:
 
         self._check_connection()
         return asyncio.run_coroutine_threadsafe(awaited(), self._client.loop.asyncio_loop)
+
+
+def _run_each(run: Callable[[bytes], Any], jobs: list[bytes]) -> list[Any]:
+    return [run(job) for job in jobs]
 
 
 @contextmanager

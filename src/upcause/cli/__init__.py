@@ -65,7 +65,7 @@ def _main_under_ulimit() -> int:
 
 def _interrupt(*_: object) -> None:
     """A callback of the compiler can swallow the exception, so a timer stands behind it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # A child gets it from the terminal and from its parent.
+    signal.signal(signal.SIGINT, lambda *_: None)  # A child gets it from the terminal and from its parent.
     Timer(SECONDS_TO_TIDY, os._exit, [INTERRUPTED]).start()
     raise KeyboardInterrupt
 

@@ -25,12 +25,16 @@ def continue_in_child() -> int | None:
     """
     if sys.platform != "linux":
         return None
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGCHLD])  # The parent takes them in turn.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it were ignored, the child's end would go unseen.
     if not (child := os.fork()):
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # Whatever ends the parent ends the child.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT, signal.SIGCHLD])
         return None
-    signal.signal(signal.SIGINT, lambda number, _: os.kill(child, number))
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        if signal.sigwait([signal.SIGINT, signal.SIGCHLD]) == signal.SIGINT:
+            os.kill(child, signal.SIGINT)
+    code = os.waitstatus_to_exitcode(ended[1])
     if code in (-signal.SIGABRT, -signal.SIGSEGV, _LOADER_GAVE_UP):
         raise MemoryError
     return code if code >= 0 else 128 - code

@@ -37,13 +37,14 @@ class CausalDiscovery(BaseEstimator):  # type: ignore[misc]
         context: Any = (),
         kinds: Any = None,
         exclude: Any = (),
+        missing: Any = None,
         bootstrap: int = 0,
         seed: int = 0,
         max_seconds: float | None = None,
     ) -> None:
         self.model, self.method, self.prior, self.knowledge = model, method, prior, knowledge
         self.interventions, self.context, self.kinds, self.exclude = interventions, context, kinds, exclude
-        self.bootstrap, self.seed, self.max_seconds = bootstrap, seed, max_seconds
+        self.missing, self.bootstrap, self.seed, self.max_seconds = missing, bootstrap, seed, max_seconds
 
     def fit(self, X: Any, y: None = None) -> Self:
         try:

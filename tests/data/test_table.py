@@ -195,3 +195,10 @@ def test_context_stays_beside_its_other_name_and_may_be_an_amount():
     frame = pd.DataFrame(RNG.normal(size=(400, 2)), columns=["a", "heat"]).assign(age=np.arange(400) % 80)
     table = as_table(frame, context=["heat", "age"], kinds={"age": "continuous"})
     assert table.kinds == ("continuous",) * 3
+
+
+def test_a_row_of_totals_is_refused():
+    frame = FRAME.abs().assign(site=["north", "south"] * 20)
+    frame.loc[40] = [*frame[["a", "b"]].sum(), np.nan, "Total"]
+    with pytest.raises(InputError, match="last row holds the totals"):
+        as_table(frame)

@@ -1,4 +1,3 @@
-import warnings
 from dataclasses import replace
 
 import networkx as nx
@@ -104,27 +103,10 @@ def test_an_open_link_goes_both_ways_where_there_are_only_arrows(undecided):
     pd.testing.assert_frame_equal(probabilities, undecided.edge_probabilities)
 
 
-def test_one_dag_warns_only_where_it_says_more_than_the_links(undecided, result):
-    with pytest.warns(UserWarning, match="arrow to 'y' - 'x', which edges") as caught:
-        assert list(undecided.graph.edges) == [("y", "x")]
-    assert caught[0].filename == __file__
-    with warnings.catch_warnings(action="error"):
-        assert list(undecided.best_guess().edges) == [("y", "x")]
-        assert len(undecided.equivalence_class().edges) == 2
-        assert len(result.graph.edges) == 3
-
-
-def with_posterior(result, **changes):
-    return upcause.Result(replace(result._contents, posterior=replace(result._contents.posterior, **changes)))
-
-
-def test_a_graph_that_departs_from_the_links_warns(awkward, result):
-    with pytest.warns(UserWarning, match="arrow to '<script>' - '=1"):
-        with_posterior(awkward, doubtful=True).equivalence_class()
-    with pytest.warns(UserWarning, match="lacks"):
-        assert not with_posterior(result, best_graph=np.zeros((3, 3), bool)).graph.edges
-    with pytest.warns(UserWarning, match="arrow to"):
-        turned = with_posterior(result, best_graph=result._contents.posterior.best_graph.T).graph
+def test_an_arrow_of_the_best_graph_is_directed_only_if_the_links_say_so(undecided, result):
+    assert list(undecided.graph.edges(data="status")) == [("y", "x", "undecided")]
+    posterior = replace(result._contents.posterior, best_graph=result._contents.posterior.best_graph.T)
+    turned = upcause.Result(replace(result._contents, posterior=posterior)).graph
     assert set(nx.get_edge_attributes(turned, "status").values()) == {"doubtful"}
 
 

@@ -23,6 +23,7 @@ from upcause.data.layout import (
 from upcause.data.limits import check_not_too_large
 from upcause.data.text import ENCODINGS, decode
 from upcause.errors import InputError
+from upcause.runtime.filters import own_filters
 
 # The layout is worked out from fewer lines if they are long.
 FEWEST_SAMPLE_LINES, SAMPLE_LETTERS = 25, 200_000
@@ -59,7 +60,7 @@ def read_delimited(
         stream.seek(0)
         for _ in range(start):
             stream.readline()
-        with warnings.catch_warnings():
+        with own_filters():
             warnings.simplefilter("error", pd.errors.ParserWarning)
             warnings.simplefilter("error", pd.errors.DtypeWarning)
             return pd.read_csv(

@@ -141,4 +141,4 @@ def _is_spelled_like(marker: str, others: list[str]) -> bool:
         for own in others
         if own.isalpha() and len(own) <= 5 and (own.isupper(), own.islower()) == (marker.isupper(), marker.islower())
     ]
-    return 2 * len(alike) > len(others) and max(map(len, alike)) > 1
+    return 2 * len(alike) >= len(others) and max(map(len, alike), default=0) > 1

@@ -61,7 +61,9 @@ def as_table(
             read[at] = _as_context(column, gaps.get(at))
         else:
             read[at] = (as_discrete if discrete else as_variable)(column, wanted.get(at), gaps.get(at))
-    _refuse_matrix([own.values for at, own in read.items() if isinstance(own, Variable) and not own.levels])
+    numbers = [own.values for own in read.values() if isinstance(own, Variable) and not own.levels]
+    _refuse_matrix(numbers)
+    _refuse_totals(numbers)
     variables, notices = _usable(read, everything, declared)
     names, values = [everything[at] for at in variables], np.array([own.values for own in variables.values()]).T
     observed = np.ones_like(values, bool)
@@ -151,6 +153,13 @@ def _refuse_matrix(columns: list[Floats]) -> None:
         raise InputError(
             "The table is a covariance or correlation matrix. upcause needs the rows that it was computed from."
         )
+
+
+def _refuse_totals(columns: list[Floats]) -> None:
+    """A spreadsheet's last row often sums the others."""
+    ending_high = (own for own in columns if own[-1] > 0 and not own[-1] <= np.fmax.reduce(own[:-1]))
+    if sum(np.isclose(np.nansum(own[:-1]), own[-1], 1e-6, 0) for own in ending_high) >= 2:
+        raise InputError("The table's last row holds the totals of the others. Remove it.")
 
 
 def _usable(

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from upcause.calibration.checks import NOTABLE_INFLATION
 from upcause.data.table import Table
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class Direction:
     def notices(self) -> tuple[str, ...]:
         """What was done to the columns."""
         series = f"The rows look like a time series, so the evidence is divided by {self.discount:.1f}."
-        return (*self._table.notices, *[series] * (self.discount > 1.0))
+        return (*self._table.notices, *[series] * (self.discount >= NOTABLE_INFLATION))
 
     @property
     def summary(self) -> str:

@@ -1,14 +1,12 @@
 """The graph in the forms that other tools read. Where a form has only arrows, an open link goes both ways."""
 
 import re
-import warnings
 from collections.abc import Collection, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from upcause.data.names import first_few
 from upcause.graphs.metrics import equivalence_class
 from upcause.results.links import likely_links
 from upcause.samplers.posterior import Posterior
@@ -16,7 +14,6 @@ from upcause.samplers.posterior import Posterior
 if TYPE_CHECKING:
     import networkx as nx
 
-MOST_NAMED = 4
 _DOT_STYLES = {"directed": "", "undecided": ", dir=none, style=dashed", "doubtful": ", dir=none, style=dotted"}
 # DAGitty refuses these even in quotes: its two keywords, and the members of every JavaScript object.
 _NOT_IN_DAGITTY = {
@@ -49,28 +46,6 @@ def as_class(posterior: Posterior, names: Sequence[Hashable]) -> "nx.DiGraph":
     pattern.add_nodes_from(names)
     pattern.add_edges_from((names[a], names[b]) for a, b in np.argwhere(equivalence_class(posterior.best_graph)))
     return pattern
-
-
-def with_warning(digraph: "nx.DiGraph", links: pd.DataFrame) -> "nx.DiGraph":
-    """Warn the caller's caller if the graph has an arrow that is not a directed link, or lacks a likely link."""
-    likely = {(link["cause"], link["effect"]): link["status"] for link in _likely(links)}
-    faults = {
-        "gives an arrow to {}, which edges() does not direct": [
-            ends for ends in digraph.edges if likely.get(ends) != "directed" and not digraph.has_edge(*ends[::-1])
-        ],
-        "lacks {}": [ends for ends in likely if not (digraph.has_edge(*ends) or digraph.has_edge(*ends[::-1]))],
-    }
-    if parts := [
-        fault.format(first_few([f"{str(cause)!r} - {str(effect)!r}" for cause, effect in pairs], MOST_NAMED))
-        for fault, pairs in faults.items()
-        if pairs
-    ]:
-        warnings.warn(
-            f"This graph is one of several: it {', and '.join(parts)}. A tool such as DoWhy will trust it. "
-            "Settle those links with `knowledge`, or use `effect`, which does not choose.",
-            stacklevel=3,
-        )
-    return digraph
 
 
 def as_dot(names: Sequence[Hashable], links: pd.DataFrame) -> str:

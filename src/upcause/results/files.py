@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from upcause.runtime.files import write_bytes
+from upcause.runtime.filters import own_filters
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,7 +26,7 @@ def as_png(plot: Callable[["Figure"], "Figure"]) -> bytes:
     from matplotlib.figure import Figure
 
     picture = BytesIO()
-    with warnings.catch_warnings():
+    with own_filters():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         plot(Figure()).savefig(picture, format="png", dpi=110, metadata={"Software": "upcause"})
     return picture.getvalue()

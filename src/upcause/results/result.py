@@ -80,8 +80,8 @@ class Result:
 
     @property
     def graph(self) -> "nx.DiGraph":
-        """The most probable DAG. It must point open links some way too, and warns if it does."""
-        return exports.with_warning(self.best_guess(), self.edges())
+        """The most probable DAG. Where a link is undecided, its arrow here is one of the possible ones."""
+        return exports.as_digraph(self._posterior, self.names, self.edges())
 
     @property
     def summary(self) -> str:
@@ -93,10 +93,6 @@ class Result:
     def edges(self) -> pd.DataFrame:
         """One row per plausible link, in its likelier direction, the surest links first."""
         return list_links(self._posterior, self.names)
-
-    def best_guess(self) -> "nx.DiGraph":
-        """`graph` without its warning, for scoring against a true graph and wherever any one DAG will do."""
-        return exports.as_digraph(self._posterior, self.names, self.edges())
 
     def sample_graphs(self, count: int = 1000, *, seed: int | None = None) -> Bools:
         """Draw DAGs from the posterior: `[k, i, j]` says that graph `k` has the edge i -> j.
@@ -187,7 +183,7 @@ class Result:
 
     def equivalence_class(self) -> "nx.DiGraph":
         """The Markov equivalence class of `graph`. An edge that some member reverses is given both ways."""
-        return exports.with_warning(exports.as_class(self._posterior, self.names), self.edges())
+        return exports.as_class(self._posterior, self.names)
 
     def to_dot(self) -> str:
         """The links that are not weak, for Graphviz. Only directed ones have an arrowhead; the others go both ways."""

@@ -77,7 +77,10 @@ def as_variable(column: pd.Series, wanted: object = None, gaps: Stated | None = 
     `gaps` are the values that the user says mark one. The column's `attrs` hold what its file's reader knew.
     """
     if is_nested(column):
-        return Unusable("holds lists or records")
+        is_stray = column.map(types.is_list_like)
+        if 2 * is_stray.sum() > column.count():
+            return Unusable("holds lists or records")
+        column = column.mask(is_stray, column.map(str))
     if not (wanted is None or types.is_list_like(wanted) or wanted in list(Kind)):
         raise InputError(
             f"Column {column.name!r} cannot be of the kind {wanted!r}. "

@@ -159,4 +159,5 @@ def test_missing_sheet_and_encoding_are_flags_too(example, tmp_path, flags, gaps
         assert main(f"discover {source} {flags} --model gaussian --json".split()) == 0
         printed = capsys.readouterr()
         assert json.loads(printed.out)["variables"][2] == name
+        assert f"{source.split()[-1]!r})" in json.loads(printed.out)["run"]["call"]
         assert f"{gaps} missing cells" in printed.err if gaps else "missing cells" not in printed.err

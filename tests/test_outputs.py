@@ -54,6 +54,11 @@ def test_edited_links_and_another_page_stay(capsys):
     assert main(DISCOVER.split()) == 0
     Path("notes.html").write_text("<!DOCTYPE html>\n<title>Notes</title>")
     assert_refused("report . --out notes.html", "did not write", capsys)
+    page = Path("report.html").read_bytes()
+    Path("report.html").write_bytes(page.replace(b"</body>", b"<p>Checked.</p></body>"))
+    assert_refused("report .", "changed since", capsys)
+    Path("report.html").write_bytes(page.rpartition(b"<!-- checksum")[0])  # As 0.4.0 wrote it.
+    assert main(["report", "."]) == 0
     pd.read_csv("edges.csv").assign(remark="checked").to_csv("edges.csv", index=False)
     assert_refused(DISCOVER, "changed since", capsys)
 

@@ -111,7 +111,7 @@ def discover(
     table, posterior, fitted = _answer(request, settings, model, bootstrap)
 
     choices = {"model": model, "method": method, "prior": prior, "knowledge": knowledge, "bootstrap": bootstrap}
-    call = _call(table.source, choices | reading | {"max_seconds": max_seconds, "seed": seed})
+    call = _call(table, choices | reading | {"max_seconds": max_seconds, "seed": seed})
     run = Run(
         table.source, len(table.values), model, posterior.method, prior, seed, bootstrap, call, version("upcause")
     )
@@ -158,14 +158,15 @@ def _checked_knowledge(knowledge: object, table: Table, settings: Settings | Non
     return knowledge or Knowledge()
 
 
-def _call(source: str, arguments: dict[str, Any]) -> str:
+def _call(table: Table, arguments: dict[str, Any]) -> str:
     defaults = {name: own.default for name, own in signature(discover).parameters.items()}
     given = [
         f"{name}={str(value) if isinstance(value, PathLike) else value!r}"
         for name, value in arguments.items()
         if name in ("seed", "missing") or value not in (defaults[name], [], {})
     ]
-    return f"discover({', '.join(['table' if source in ('the table', 'standard input') else repr(source), *given])})"
+    file = f"read_table({table.source!r}{table.options})" if table.options else repr(table.source)
+    return f"discover({', '.join(['table' if table.source in ('the table', 'standard input') else file, *given])})"
 
 
 def _canonical_order(table: Table) -> tuple[Ints, Ints]:

@@ -198,6 +198,7 @@ def test_only_a_visible_sheet_of_data_is_read_unasked(tmp_path):
         ("shift_jis", ["体重", "来院回数", "地域", "タバコ"]),
         ("gbk", ["体重", "就诊次数", "地区", "吸烟"]),
         ("cp1252", ["masse pondérée", "fréquence", "région", "fumeur"]),
+        ("cp1252", ["élève", "été", "a", "b"]),
         ("cp1252", ["paino (kg/m²)", "käynnit", "lääni", "tupakoi"]),
     ],
 )
@@ -230,3 +231,18 @@ def test_a_matrix_of_correlations_is_no_table(tmp_path):
     for source in matrix, tmp_path / "triangle.csv":
         with pytest.raises(InputError, match="covariance or correlation matrix"):
             as_table(source)
+
+
+def test_intervals_as_categories_come_through_arrow():
+    frame = FRAME.assign(band=pd.cut(FRAME["weight"], 3))
+    assert_same(as_table(pa.Table.from_pandas(frame)), as_table(frame))
+    assert as_table(pl.from_pandas(frame)).unused == ("band",)
+
+
+def test_labelled_codes_for_a_gap_that_the_file_does_not_declare(tmp_path):
+    frame = pd.DataFrame({"age": RNG.normal(size=ROWS), "voted": [0, 1, 1, 99] * 15, "trust": [0, 3, 10, 12, 7] * 12})
+    labels = {"voted": {0: "no", 1: "yes", 99: "refused"}, "trust": {12: "unsure"}}
+    pyreadstat.write_dta(frame, path := tmp_path / "poll.dta", variable_value_labels=labels)
+    table = as_table(path, missing={"trust": "Unsure"})
+    assert table.levels[1] == ("no", "yes")
+    np.testing.assert_array_equal(table.missing, frame == [np.nan, 99, 12])

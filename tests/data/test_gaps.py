@@ -20,6 +20,8 @@ COLUMNS = {
     "age": RNG.integers(18, 86, ROWS),
     "income": RNG.lognormal(10, 1, ROWS).round(),
     "score": RNG.normal(size=ROWS),
+    "likert": RNG.integers(-2, 3, ROWS),
+    "design": RNG.choice([3, 4, 8], ROWS),
     "loss": -RNG.random(ROWS),
     "acidity": 9 + RNG.random(ROWS),
 }
@@ -42,7 +44,12 @@ def cells(table):
         *(("rating", [code]) for code in (-999, -99, 999, 9999, 99, 9, -9)),
         ("rating", [97, 98, 99]),
         ("rating", [-999, 999]),
-        ("flag", [-9, -8, -1]),
+        ("flag", [-9, -8, -7]),
+        *(("rating", [code]) for code in (88, 998, -888)),
+        *(("likert", [code]) for code in (-999, 999)),
+        ("design", [999]),
+        ("score", [99999.9]),
+        ("score", [-999.25]),
         ("age", [99]),
         ("age", [777, 999]),
         ("income", [-999]),
@@ -70,6 +77,9 @@ def test_codes_far_from_the_other_values_are_gaps(name, codes, form):
         RNG.choice([9, 19, 29, 49, 199, 999], ROWS),
         RNG.choice([0, 1, 3, 9], ROWS),
         RNG.choice([0, 999], ROWS),
+        RNG.integers(-9, 10, ROWS),
+        RNG.integers(-9, 31, ROWS),
+        *(RNG.choice(own, ROWS) for own in ([1, 2, 3, 6, 9], [9, 29, 99], [10, 25, 50, 99], [-9, 4, 20, 37])),
         np.append(RNG.poisson(1, ROWS - 1), 9),
         np.append(RNG.normal(0, 2000, ROWS - 1).round(), -999),
     ],
@@ -211,3 +221,52 @@ def test_a_censored_cause_still_separates_its_effects():
     result = upcause.discover(frame.assign(lead=np.where(lead < -0.4, "<-0.4", lead.astype(str))))
     assert set(result.graph.edges) == {("lead", "a"), ("lead", "b")}
     assert not any("missing cells" in notice for notice in result.diagnostics.notices)
+
+
+@given(st.integers(-12, 1), st.integers(2, 120), st.sampled_from([None, -999, 9999]))
+def test_no_value_of_an_unbroken_scale_is_taken_for_a_code(least, most, code):
+    values = np.resize(np.arange(least, most + 1.0), ROWS)
+    table = as_table(BASE.assign(c=np.where(GAPS & bool(code), code or 0, values)))
+    np.testing.assert_array_equal(table.missing[:, -1], GAPS & bool(code))
+
+
+def test_codes_among_categories_are_gaps_too():
+    coded = np.where(GAPS, -999, COLUMNS["rating"])
+    words = np.where(GAPS, "-999", np.array(["no", "yes"])[COLUMNS["flag"]])
+    for column in pd.Categorical(coded), pd.Categorical(coded, ordered=True), words:
+        np.testing.assert_array_equal(as_table(BASE.assign(c=column)).missing[:, -1], GAPS)
+        assert not as_table(BASE.assign(c=column), missing=[]).missing.any()
+
+
+def test_na_is_a_gap_in_a_table_that_writes_its_gaps_so_but_not_among_regions(tmp_path):
+    strain, regions = np.where(GAPS, "NA", np.resize(["WT", "KO"], ROWS)), np.resize(["Europe", "Asia", "NA"], ROWS)
+    BASE.assign(b=BASE["b"].mask(GAPS), strain=strain).to_csv(tmp_path / "r.csv", index=False, na_rep="NA")
+    np.testing.assert_array_equal(as_table(tmp_path / "r.csv").missing[:, -1], GAPS)
+    table = as_table(BASE.assign(strain=strain, region=regions))
+    assert table.levels[2:] == (("KO", "WT"), ("Asia", "Europe", "NA"))
+
+
+def test_a_column_that_is_recoded_after_reading_keeps_its_values(tmp_path):
+    BASE.assign(c=COLUMNS["rating"] - 1).to_csv(tmp_path / "table.csv", index=False)
+    frame = read_table(tmp_path / "table.csv", missing=0).assign(c=COLUMNS["flag"])
+    np.testing.assert_array_equal(last_column(as_table(frame)), COLUMNS["flag"])
+
+
+@pytest.mark.parametrize("digits", [0, 3])
+def test_limits_that_differ_by_laboratory_make_no_link(digits):
+    rng = np.random.default_rng(6)
+    lab, values = rng.integers(2, size=1000), 2 ** rng.normal(0, 1.5, 1000).round(digits)
+    limits = np.where(lab, 1, 0.25)
+    frame = pd.DataFrame(
+        {"lab": lab, "y": np.where(values <= limits, np.char.add("<=", limits.astype(str)), values.astype(str))}
+    )
+    assert upcause.discover(frame, context="lab").edge_probabilities.loc["lab", "y"] < 0.5
+    assert upcause.direction(frame["lab"], frame["y"]).verdict == "independent"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_censoring_directs_no_link_of_a_gaussian_chain(seed):
+    rng = np.random.default_rng(seed)
+    first, second, third = 5 + rng.normal(size=(3, 1000)).cumsum(axis=0)
+    frame = pd.DataFrame({"a": first, "b": np.where(second < 5, "<5", second.astype(str)), "c": third})
+    assert "directed" not in set(upcause.discover(frame).edges()["status"])

@@ -151,7 +151,9 @@ def test_running_totals_are_no_functions_of_one_another(steps, is_shuffled):
     rng, rows = np.random.default_rng(0), steps.shape[1]
     frame = pd.DataFrame(steps.cumsum(axis=1).T, columns=["a", "b"]).assign(other=rng.normal(size=rows))
     frame = frame.sample(frac=1, random_state=0) if is_shuffled else frame.assign(day=1000 + np.arange(rows))
-    assert without_artefacts(as_table(frame)).names == tuple(frame.columns)
+    table = without_artefacts(as_table(frame))
+    assert table.names == tuple(frame.columns)
+    assert is_shuffled or "as running totals do" in table.notices[0]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Arguments that several commands share, and the checks of them."""
 
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -65,7 +66,7 @@ def split_gaps(items: list[str] | None, names: Iterable[Hashable]) -> list[str] 
     everywhere: list[str] | None = None
     by_column: dict[Hashable, list[str]] = {}
     for item in items or ():
-        name, _, cells = item.rpartition("=")
+        name, cells = named.groups() if (named := re.fullmatch("(.*[^<>])=(.*)", item)) else ("", item)
         values = [] if cells == "none" else [cell for cell in cells.split(",") if cell]
         if name:
             by_column.setdefault(name, []).extend(values)

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from upcause.errors import InputError
-from upcause.runtime.files import check_not_read_only, explained
+from upcause.runtime.files import check_not_read_only, checksum_line, explained
 
 Recogniser = Callable[[Path], bool]
 
@@ -55,11 +55,13 @@ def is_links(path: Path) -> bool:
 
 
 def is_report(path: Path) -> bool:
-    return bool(re.match(_REPORT, _start_of(path)))
+    """One without a checksum is known by its head alone."""
+    page, *end = path.read_bytes().rpartition(b"\n<!-- checksum ")
+    return b"".join(end) == checksum_line(page) if page else bool(re.match(_REPORT, end[1]))
 
 
 def is_picture(path: Path) -> bool:
-    return b"tEXtSoftware\0upcause" in _start_of(path)
+    return b"tEXtSoftware\0upcause" in path.read_bytes()
 
 
 def is_result(path: Path) -> bool:
@@ -87,11 +89,6 @@ def _status(path: Path) -> os.stat_result | None:
     with suppress(OSError, ValueError):
         return os.fstat(sys.stdin.fileno()) if str(path) == "-" else path.expanduser().stat()
     return None
-
-
-def _start_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(1000)
 
 
 def _refusal(path: Path, which: str) -> InputError:

@@ -56,13 +56,20 @@ def _without_transformed_columns(table: Table) -> Table:
     fine = np.array([len(np.unique(column)) >= FEWEST_LEVELS for column in values.T]) & ~table.unordered
     centred = np.array([ranks(column) - 0.5 for column in values.T])
     centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-300
-    agreement = centred @ centred.T
+    agreement, totals = centred @ centred.T, set[int]()
     for source, copy in np.argwhere(np.triu(np.abs(agreement) > 0.999, 1) & fine & fine[:, None]).tolist():
         pair = standardise(table.values[:, [source, copy]][complete]) * [1.0, np.sign(agreement[source, copy])]
         is_monotone = (np.diff(pair[np.lexsort(pair.T[::-1]), 1]) >= 0).all()
         is_line = np.mean(pair[:, 0] * pair[:, 1]) >= 0.9999  # A tight line is a finding.
         if is_monotone and not is_line and (_is_smooth(pair) or _holds_ranks(pair)):
             sources.setdefault(copy, source)
+        elif is_monotone and sort_keys(pair).all() and not _is_smooth(pair):
+            totals |= {source, copy}
+    if totals:
+        table = table.noting(
+            f"Columns {listing([table.names[at] for at in sorted(totals)])} move one way along the rows, as running "
+            "totals do, and so are linked whether or not one causes another. Pass their steps from row to row instead."
+        )
     reasons = {copy: f"is a monotone function of {str(table.names[source])!r}" for copy, source in sources.items()}
     return table.without(reasons) if len(reasons) < len(fine) - 1 else table
 

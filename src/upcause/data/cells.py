@@ -17,7 +17,7 @@ MISSING = frozenset(
 ALSO_CATEGORIES = frozenset({"none", "nil", "-", "--", "–", "—"})
 # A limit of measurement stands before a number, or is named without one.
 BELOW, ABOVE = r"(?:<=?|≤) ?", r"(?:>=?|≥) ?"
-UNDETECTED = r"(?:< ?|b|below )(?:lod|ll?oq|m?dl)"
+NAMED_LIMIT = r"(?:< ?|b|below )(?:lod|ll?oq|m?dl)|> ?uloq"
 _BOUND = re.compile(f"^(?:{BELOW}|{ABOVE})")
 _UNITS = "%$€£¥"
 _UNIT = re.compile(r"[0-9]( ?[^\W\d][^\s\d]*| ?°\w?)$")

@@ -54,3 +54,14 @@ def at_interval_means(values: Floats, sides: Floats) -> Floats:
     for rows, *_, quantiles in intervals(values, sides):
         means[rows] = quantiles.mean() if (quantiles % 1).any() else quantiles.mean().round()
     return means
+
+
+def pooled(values: Floats, limits: Floats) -> Floats:
+    """Where limits differ, every value up to the innermost is one, or else the limit would pass for a finding."""
+    sides, values = np.sign(values - limits), values.copy()
+    for side in (-1, 1):
+        own = side * limits[sides == side]
+        if len(own) and (np.ptp(own) or (side * values[np.isnan(limits)] > own.min()).any()):
+            is_beyond = side * values >= own.min()
+            values[is_beyond] = values[is_beyond].mean()
+    return values

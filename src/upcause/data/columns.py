@@ -15,16 +15,17 @@ from upcause.data.cells import (
     ALSO_CATEGORIES,
     BELOW,
     MISSING,
-    UNDETECTED,
+    NAMED_LIMIT,
     plain,
     spelling,
     tidy,
     to_numbers,
     without_bound,
 )
-from upcause.data.censoring import at_interval_means
+from upcause.data.censoring import at_interval_means, pooled
 from upcause.data.gaps import (
     Stated,
+    digits_of,
     gap_codes,
     gap_words,
     is_nested,
@@ -127,14 +128,15 @@ def as_measured(values: Floats, gaps: Stated | None = None, sides: Floats | None
     if sides is not None and len(np.unique(values[(sides == 0) & ~np.isnan(values)])) > 1:
         values, limits = at_interval_means(values, sides), np.where(sides == 0, np.nan, values)
         notes += (Note("A cell with < or >", "counts as some value beyond that limit."),)
-    kind = kind_of(values)  # Among few values, an interval is one more.
-    return Variable(values, kind, (), notes, None if kind == Kind.ORDINAL else limits)
+    if limits is not None and kind_of(values) == Kind.ORDINAL:  # Among few values, an interval is one more.
+        values, limits = pooled(values, limits), None
+    return Variable(values, kind_of(values), (), notes, limits)
 
 
 def _notes_on(codes: list[float], values: Floats) -> tuple[Note, ...]:
     return tuple(
         Note(
-            f"The {'value' if np.count_nonzero(values == code) == 1 else 'code'} {round(code, 3):.9g}",
+            f"The {'value' if np.count_nonzero(values == code) == 1 else 'code'} {'-' * (code < 0)}{digits_of(code)}",
             f"is far from all others, and is read as a gap. {_KEEP}",
         )
         for code in codes
@@ -142,19 +144,21 @@ def _notes_on(codes: list[float], values: Floats) -> tuple[Note, ...]:
 
 
 def _by_its_codes(column: pd.Series, wanted: object, gaps: Stated | None) -> tuple[pd.Series, tuple[Note, ...]]:
-    """A column of value labels has the order of its codes, and has gaps where those are codes for one."""
-    codes = column.attrs.get("value_codes", {}).get(column.name)
-    if not (codes and isinstance(column.dtype, pd.CategoricalDtype) and set(column.cat.categories) <= set(codes)):
+    """Value labels have the order of their codes. They, and categories of numbers, lose the codes for a gap."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
         return column, ()
+    categories, codes = column.cat.categories, column.attrs.get("value_codes", {}).get(column.name, {})
+    if not (is_labelled := set(categories) <= set(codes)):
+        codes = {own: own for own in categories if types.is_number(own)}
     numbers = pd.to_numeric(column.astype(object).map(codes), errors="coerce")
-    if wanted in (Kind.CONTINUOUS, Kind.COUNT):
+    if is_labelled and wanted in (Kind.CONTINUOUS, Kind.COUNT):
         return numbers, ()
-    # A list of categories often ends with 99 for "other", so only a scale can have a code that lies far away.
-    found = (
-        gap_codes(numbers.to_numpy(float)) if gaps is None and (column.cat.ordered or wanted == Kind.ORDINAL) else []
-    )
-    column = without_values(column, [label for label in column.cat.categories if codes[label] in found])
-    is_scale = wanted == Kind.ORDINAL or len(column.cat.categories) == 2
+    found = gap_codes(numbers.to_numpy(float)) if gaps is None else []
+    # A list of categories often ends with 99 for "other", which a scale or a flag does not.
+    if not (column.cat.ordered or wanted == Kind.ORDINAL or (is_labelled and len(categories) - len(found) == 2)):
+        found = [code for code in found if code < 0]
+    column = without_values(column, [own for own in categories if codes.get(own) in found])
+    is_scale = is_labelled and (wanted == Kind.ORDINAL or len(column.cat.categories) == 2)
     return column.cat.as_ordered() if is_scale else column, _notes_on(found, numbers.to_numpy(float))
 
 
@@ -241,23 +245,19 @@ def _in_order(column: pd.Series, levels: list[Hashable], gaps: Stated | None) ->
 
 
 def _words(column: pd.Series, gaps: Stated | None) -> tuple[pd.Series, tuple[Note, ...]]:
-    """The tidied cells, with NaN for gaps. Declared categories are all values."""
+    """The tidied cells, with NaN for gaps."""
     cells = _tidied(column)
-    markers = cells.isin(MISSING - ALSO_CATEGORIES - {""})
-    if isinstance(column.dtype, pd.CategoricalDtype) or not markers.any():
-        return cells.mask(cells == ""), ()
-    spelled = [str(cell).strip() for cell in column.dropna().unique()]
-    marks = gap_words(spelled, gaps)
+    marks = gap_words(column, gaps) if cells.nunique() <= 2 * MOST_CATEGORIES else {}
     notes = tuple(
         Note(
             f"The text {cell!r}",
             f"is read as a gap. {_KEEP}"
-            if tidy(cell) in marks
+            if is_gap
             else f"is read as a value. If it marks a gap, say so with missing={cell!r} or --missing.",
         )
-        for cell in {tidy(cell): cell for cell in spelled if tidy(cell) in set(cells[markers].unique())}.values()
+        for cell, is_gap in marks.items()
     )
-    return cells.mask(cells.isin(marks)), notes
+    return cells.mask(cells.isin(["", *(tidy(cell) for cell, is_gap in marks.items() if is_gap)])), notes
 
 
 def _tidied(column: pd.Series) -> pd.Series:
@@ -277,12 +277,12 @@ def _from_text(column: pd.Series) -> "tuple[pd.Series[float], Floats | None] | N
     typed = np.zeros(len(column), bool)
     if types.infer_dtype(column) != "string":
         typed[:] = [types.is_number(cell) and not types.is_bool(cell) for cell in column.astype(object)]
-    sides, is_undetected = _sides(texts)
+    sides, is_named = _sides(texts)
     bare = texts if sides is None else texts.map(without_bound, na_action="ignore").astype(object)
-    numbers = to_numbers(bare.where(~typed & ~is_undetected), column.attrs.get("decimal"))
+    numbers = to_numbers(bare.where(~typed & ~is_named), column.attrs.get("decimal"))
     numbers[typed] = column[typed].astype(object).astype(float).to_numpy()
     if sides is not None:
-        numbers[is_undetected] = numbers[sides == 0].min()
+        numbers[is_named] = np.where(sides[is_named] < 0, numbers[sides == 0].min(), numbers[sides == 0].max())
         if numbers[sides == 0].nunique() < 2:  # Bounds alone name categories.
             numbers[sides != 0] = np.nan
     words = (texts.notna() & numbers.isna()).to_numpy()
@@ -302,12 +302,12 @@ def _from_text(column: pd.Series) -> "tuple[pd.Series[float], Floats | None] | N
 def _sides(texts: pd.Series) -> tuple[Floats | None, Bools]:
     """For each cell, -1 if it gives an upper bound and 1 if a lower one; and which name a limit without its number."""
     codes, distinct = pd.factorize(texts)
-    undetected, below, above = (
+    named, below, above = (
         np.array([*(bool(re.match(pattern, text)) for text in distinct), False])[codes]
-        for pattern in (UNDETECTED + "$", BELOW, ABOVE)
+        for pattern in (f"(?:{NAMED_LIMIT})$", BELOW, ABOVE)
     )
-    sides = 1.0 * above - (below | undetected)
-    return sides if sides.any() else None, undetected
+    sides = np.where(above, 1.0, -1.0 * (below | named))
+    return sides if sides.any() else None, named
 
 
 def _place(column: pd.Series, position: int | np.integer) -> str:

@@ -56,6 +56,8 @@ def read_delimited(
         if may_be_whole and (unclear := next(filter(is_ambiguous, column), None)):
             raise ambiguity(unclear, name)
 
+    gaps = _gaps_by_column(rows[start:], len(names) + 1)
+
     def parse(in_chunks: bool) -> pd.DataFrame:
         stream.seek(0)
         for _ in range(start):
@@ -70,7 +72,7 @@ def read_delimited(
                 index_col=False,
                 decimal=decimal if decimal and decimal != separator else ".",
                 keep_default_na=False,  # pandas would take the category "None" for a gap.
-                na_values=_gaps_by_column(rows[start:], len(names) + 1),
+                na_values=gaps,
                 skip_blank_lines=False,
                 skipinitialspace=separator != "\t",
                 low_memory=in_chunks,
@@ -97,7 +99,10 @@ def read_delimited(
         frame.columns = pd.Index(numbered(frame.shape[1]))
     form = f", separated by {SEPARATORS.get(separator, repr(separator))}"
     form += f", in {ENCODINGS[stream.encoding]}" if stream.encoding in ENCODINGS else ""
-    frame.attrs.update(decimal=decimal, form=form)
+    writes_na = any(
+        cell.strip() == "NA" and gaps[at] is _GAPS for row in rows[start:] for at, cell in enumerate(row[: len(gaps)])
+    )
+    frame.attrs.update(decimal=decimal, form=form, writes_na=writes_na)
     return frame
 
 

@@ -45,7 +45,7 @@ def _as_frame(source: Any) -> pd.DataFrame:
             raise InputError(f"An array needs rows and columns, but this one has the shape {cells.shape}.")
         return pd.DataFrame(cells, columns=numbered(cells.shape[1]), copy=False).infer_objects()
     if _is_arrow(source) and hasattr(source, "column_names"):
-        return _without_arrow_types(source.to_pandas(date_as_object=False))
+        return _without_arrow_types(_from_arrow(source))
     import narwhals
 
     frame = narwhals.from_native(source, eager_only=True, pass_through=True)
@@ -58,6 +58,22 @@ def _as_frame(source: Any) -> pd.DataFrame:
     return pd.DataFrame({name: _from_polars(frame[name]) for name in frame.columns})
 
 
+def _from_arrow(table: Any) -> Any:
+    """Arrow cannot convert categories of an extension type, such as the intervals of `pandas.cut`, but as text."""
+    import pyarrow  # type: ignore[import-untyped]
+
+    for at, field in enumerate((table := pyarrow.table(table)).schema):
+        if isinstance(getattr(field.type, "value_type", None), pyarrow.ExtensionType) and hasattr(
+            field.type, "ordered"
+        ):
+            cells = table[at].combine_chunks()
+            labels = list(map(str, cells.dictionary.to_pandas()))
+            table = table.set_column(
+                at, field.name, cells.from_arrays(cells.indices, labels, ordered=field.type.ordered)
+            )
+    return table.to_pandas(date_as_object=False)
+
+
 def _from_polars(column: Any) -> Any:
     """Polars' own conversion needs pyarrow."""
     import narwhals
@@ -67,7 +83,7 @@ def _from_polars(column: Any) -> Any:
         return pd.Categorical(column.to_numpy(), list(kind.categories), ordered=True)
     if kind == narwhals.Categorical:
         return pd.Categorical(column.to_numpy())
-    if kind.is_nested():
+    if kind.is_nested() or kind == narwhals.Unknown:
         return pd.Series(column.to_list(), dtype=object)
     return (column.cast(narwhals.Float64) if kind in (narwhals.Decimal, narwhals.Int128) else column).to_numpy()
 

@@ -83,6 +83,7 @@ def as_table(
         tuple(notices),
         declared,
         _limits(list(variables.values())),
+        str(frame.attrs.get("options", "")),
     )
     table = without_negligible_rows(table)
     table = _few_valued(table) if discrete else without_repeats(table)

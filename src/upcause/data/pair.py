@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from upcause.arrays import Floats
+from upcause.data.censoring import pooled
 from upcause.data.columns import Unusable, Variable, as_numbers, notices_on
 from upcause.data.frames import as_series
 from upcause.data.gaps import Stated, stated_gaps
@@ -45,7 +46,8 @@ def as_pair(x: Any, y: Any, fewest_rows: int, missing: object) -> tuple[Floats, 
     names = names_of(x, y)
     gaps = stated_gaps(missing, names)
     variables = _as_sample(x, "x", gaps.get(0)), _as_sample(_aligned(y, x), "y", gaps.get(1))
-    samples, notices = [own.values for own in variables], notices_on(zip(names, variables, strict=True))
+    samples = [own.values if own.limits is None else pooled(own.values, own.limits) for own in variables]
+    notices = notices_on(zip(names, variables, strict=True))
     if len(samples[0]) != len(samples[1]):
         raise InputError(f"x and y must be equally long, but have {len(samples[0]):,} and {len(samples[1]):,} values.")
     pair = np.column_stack(samples)

@@ -49,7 +49,10 @@ def read_table(
     if stated := stated_gaps(missing, list(frame.columns)):
         for at, column in zip(stated, columns_of(frame, stated), strict=True):
             frame.isetitem(at, without_stated_gaps(column, stated[at]).array)
-        frame.attrs["stated_gaps"] = {frame.columns[at]: gaps for at, gaps in stated.items()}
+        # Numbers have lost theirs already, and only need no guess.
+        left = {at: () if pd.api.types.is_numeric_dtype(frame.dtypes.iloc[at]) else own for at, own in stated.items()}
+        frame.attrs["stated_gaps"] = {frame.columns[at]: gaps for at, gaps in left.items()}
+        frame.attrs["options"] += f", missing={missing!r}"
     return frame
 
 
@@ -85,7 +88,9 @@ def read_file(
         frame = read_statistical(content, path, suffix, encoding)
     else:
         frame = read_delimited(content, name, separator, decimal, header, encoding, unused)
-    frame.attrs = {"form": ""} | frame.attrs | {"source": name}
+    given = {"separator": separator, "decimal": decimal, "header": header, "encoding": encoding, "sheet": sheet}
+    options = "".join(f", {key}={value!r}" for key, value in given.items() if value is not None)
+    frame.attrs = {"form": ""} | frame.attrs | {"source": name, "options": options}
     if decimal:
         frame.attrs["decimal"] = decimal
     return frame

@@ -43,6 +43,8 @@ class Table:
     """The columns that the user gave a kind or a role, which are never set aside."""
     limits: Floats | None = None
     """For a cell that is only known to lie beyond a limit, that limit; else NaN. Its value is on the right side."""
+    options: str = ""
+    """The arguments that `read_table` was given after the path, as they would be typed."""
 
     @classmethod
     def of(cls, names: tuple[Hashable, ...], values: Floats) -> "Table":

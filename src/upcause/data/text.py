@@ -28,6 +28,8 @@ ENCODINGS = {
     "cp932": "Shift-JIS",
 }
 MOST_JUDGED_LINES = 200
+# The library takes a few short words with accents for a mess of about this size.
+ACCENTS = 0.55
 _COMPRESSED: dict[str, Callable[[bytes], bytes]] = {
     ".gz": gzip.decompress,
     ".bz2": bz2.decompress,
@@ -82,7 +84,7 @@ def _encoding_of(content: bytes, name: str) -> str:
     order = list(ENCODINGS)
     matches = charset_normalizer.from_bytes(content if b"\0" in content else words, cp_isolation=order, threshold=10.0)
     ranked = [
-        (encoding != "utf_8", match.chaos, order.index(encoding))
+        (encoding != "utf_8", match.chaos - ACCENTS * (encoding == "cp1252"), order.index(encoding))
         for match in matches
         for encoding in match.could_be_from_charset
     ]

@@ -58,19 +58,19 @@ def read_statistical(content: bytes, path: Path, suffix: str, encoding: str | No
                 labels = labels | pyreadstat.read_sas7bcat(catalogue.expanduser(), **options)[1].value_labels
     codes = {}
     for name, form in described.variable_to_label.items():
-        if own := _codes(frame[name], labels.get(form, {})):
+        present = sorted(code for code in frame[name].dropna().unique().tolist() if code != "")
+        codes[name] = own = _codes(present, labels.get(form, {}))
+        if 0 < len(own) == len(present):  # Or else only some have a label, as a scale's two ends.
             is_ordered = described.variable_measure.get(name) in ("ordinal", "scale")
             cells = frame[name].map({code: label for label, code in own.items()})
-            frame[name], codes[name] = pd.Categorical(cells, list(own), ordered=is_ordered), own
+            frame[name] = pd.Categorical(cells, list(own), ordered=is_ordered)
     frame.attrs["value_codes"] = codes
     return cast(pd.DataFrame, frame)
 
 
-def _codes(column: pd.Series, labels: Mapping[Any, str]) -> dict[str, Any]:
-    """By label, in the order of the codes. There are none where only some values have one, as a scale's two ends."""
-    present = sorted(code for code in column.dropna().unique().tolist() if code != "")
-    if not all(code in labels for code in present):
-        return {}
+def _codes(present: list[Any], labels: Mapping[Any, str]) -> dict[str, Any]:
+    """By label, in the order of the codes."""
+    present = [code for code in present if code in labels]
     names = [labels[code] for code in present]
     return {
         name if names.count(name) == 1 else f"{name} ({plain(code)})": code

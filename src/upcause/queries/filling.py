@@ -25,6 +25,8 @@ SEARCHES, SWEEPS, ROUGH_SWEEPS = 2, 5, 12
 FRESH_SWEEPS = 2
 # If no more than this share of the rows have a gap, the rough start cannot mislead the first search.
 FEW_ROWS = 0.05
+# No measured value anchors a censored tail, which drifts if it is drawn again and again from fits to its own draws.
+CENSORED_SWEEPS = 2
 CANDIDATES, CELLS_AT_ONCE, MOST_DONORS = 32, 4096, 20_000
 
 
@@ -36,12 +38,15 @@ def filled(table: Table, model: str, find_graph: Callable[[Table], Bools], deadl
     searches, sweeps = SEARCHES, round(SWEEPS / (1.0 - table.missing.mean(axis=0).max()))
     if table.missing.any(axis=1).mean() <= FEW_ROWS:
         searches, sweeps = 1, FRESH_SWEEPS + 1
-    for _ in range(searches):
+    if not gaps.any():
+        searches, sweeps = 1, CENSORED_SWEEPS
+    for search in range(searches):
         graph = find_graph(table)
         for sweep in range(sweeps):
             if not deadline.passed:
                 report("Filling in missing cells", f"sweep {sweep + 1} of {sweeps}")
-                table = replace(table, values=_redrawn(table, model, graph, sweep < FRESH_SWEEPS, rng))
+                cells = table.missing if search == 0 and sweep < CENSORED_SWEEPS else gaps
+                table = replace(table, values=_redrawn(table, cells, model, graph, sweep < FRESH_SWEEPS, rng))
     if not gaps.any():
         return table
     return table.noting(
@@ -97,15 +102,15 @@ def _intervals(table: Table) -> list[tuple[int, Interval]]:
     ]
 
 
-def _redrawn(table: Table, model: str, graph: Bools, is_fresh: bool, rng: np.random.Generator) -> Floats:
+def _redrawn(table: Table, cells: Bools, model: str, graph: Bools, is_fresh: bool, rng: np.random.Generator) -> Floats:
     values, sample = table.values.copy(), thinned(table)
     known = sample.observed & (~sample.missing | sample.censored)  # The measured cells alone are a biased sample.
     varies = varying_columns(sample.values, known)
     system = System(replace(sample, observed=np.where(is_fresh & varies, known, sample.observed)), model)
-    has_gaps = np.asarray(table.missing.any(axis=0))
+    has_gaps = np.asarray(cells.any(axis=0))
     system.prepare(graph[None], (has_gaps | graph[has_gaps].any(axis=0))[None])
     for variable in causal_order(graph).tolist():
-        gaps = np.flatnonzero(table.missing[:, variable])
+        gaps = np.flatnonzero(cells[:, variable])
         for start in range(0, len(gaps), CELLS_AT_ONCE):
             rows = gaps[start : start + CELLS_AT_ONCE]
             values[rows, variable] = _redraw(

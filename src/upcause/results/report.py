@@ -19,6 +19,7 @@ from upcause.results.files import as_png
 from upcause.results.findings import findings
 from upcause.results.links import likely_links, list_links
 from upcause.results.mechanisms import Mechanisms
+from upcause.runtime.files import checksum_line
 
 MOST_PANELS, MOST_EFFECTS, MOST_EXPERIMENTS, MOST_DISPLAYED = 60, 6, 3, 30
 # Fewer than a question of its own gets, so that the report is quick.
@@ -41,7 +42,7 @@ def render_report(contents: Contents, system: System, summary: str) -> str:
     system.prepare(best[None], np.isin(np.arange(len(best)), [edge[1] for edge in shown_edges])[None])
     experiments = rank_experiments(contents.pool.about(EXPERIMENT_GRAPHS), np.ones(len(best), bool), MOST_EXPERIMENTS)
     order = causal_order(best)
-    return _render(
+    page = _render(
         "report.html",
         **shared,
         findings=findings(table.names, links, contents.diagnostics.single_graph),
@@ -55,6 +56,7 @@ def render_report(contents: Contents, system: System, summary: str) -> str:
         experiments=[(table.names[target], settled) for target, _, settled in experiments if settled],
         columns=list(zip(table.names, table.kinds, table.missing.sum(axis=0), strict=True)),
     )
+    return page + checksum_line(page.encode(errors="replace")).decode()
 
 
 def render_display(contents: Contents, summary: str) -> str:

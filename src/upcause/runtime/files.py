@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import stat
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -38,6 +39,11 @@ def writing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+
+
+def checksum_line(page: bytes) -> bytes:
+    """The end of a page, by which a later run sees whether someone has changed it."""
+    return b"\n<!-- checksum %08x -->\n" % zlib.crc32(page)
 
 
 def check_not_read_only(path: Path) -> None:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import upcause
 from upcause import InputError, read_table
-from upcause.data.intake import as_table
+from upcause.data.intake import as_table, numbers_of
 
 RNG = np.random.default_rng(0)
 ROWS = 400
@@ -270,3 +270,8 @@ def test_censoring_directs_no_link_of_a_gaussian_chain(seed):
     first, second, third = 5 + rng.normal(size=(3, 1000)).cumsum(axis=0)
     frame = pd.DataFrame({"a": first, "b": np.where(second < 5, "<5", second.astype(str)), "c": third})
     assert "directed" not in set(upcause.discover(frame).edges()["status"])
+
+
+def test_held_out_rows_take_no_guess_for_a_censored_cell():
+    with pytest.raises(InputError, match="'a' must hold a number in every row"):
+        numbers_of(BASE.assign(a=np.where(BASE["a"] < -1, "<-1", BASE["a"].astype(str))), ["a", "b"])

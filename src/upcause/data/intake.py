@@ -103,12 +103,16 @@ def numbers_of(source: Any, names: Iterable[Hashable]) -> Floats:
     for cells in columns_of(frame, [find_column(name, list(frame.columns), "The fitted model") for name in names]):
         read = as_numbers(cells, gaps=())
         # Two words are coded by their order, which one word alone does not give.
-        if isinstance(read, Unusable) or np.isnan(read.values).any() or _is_one_word(cells):
+        if isinstance(read, Unusable) or _is_incomplete(read) or _is_one_word(cells):
             raise InputError(f"Column {cells.name!r} must hold a number in every row. Fill or drop the other rows.")
         columns.append(read.values)
     if not len(frame):
         raise InputError("The table has no rows.")
     return np.column_stack(columns)
+
+
+def _is_incomplete(variable: Variable) -> bool:
+    return variable.limits is not None or bool(np.isnan(variable.values).any())
 
 
 def _is_one_word(cells: pd.Series) -> bool:
